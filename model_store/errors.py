@@ -1,0 +1,5 @@
+"""The root of every error that a user can cause and mend."""
+
+
+class NextclickError(Exception):
+    """Its message is written for the user: the cause, then what to do about it."""

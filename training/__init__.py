@@ -1,0 +1,1 @@
+"""From click logs to published model versions."""

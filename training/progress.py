@@ -1,0 +1,15 @@
+"""How long jobs report on themselves, without knowing who is watching."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+Step = TypeVar("Step")
+
+
+class Progress(Protocol):
+    def __call__(self, steps: Iterable[Step], description: str, total: int) -> Iterable[Step]:
+        """Yield `steps` unchanged, showing how many of `total` are done."""
+
+
+def silent(steps: Iterable[Step], description: str, total: int) -> Iterable[Step]:
+    return steps

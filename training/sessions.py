@@ -1,0 +1,74 @@
+"""A click log in memory: every session's clicks, end to end."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Sessions in the order of their last click, and each one's clicks oldest first."""
+
+    item_ids: Sequence[str]
+    """The shop's id for each code in `clicks`."""
+    clicks: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    """Session s is `clicks[offsets[s]:offsets[s + 1]]`."""
+    times: NDArray[np.float64] | None = None
+    """Epoch seconds of each click, if the log has times."""
+    event_types: list[str] | None = None
+    """The types that these clicks have, if the log has types."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """How the log was read, as `inspect --json` prints it."""
+
+    @classmethod
+    def from_lists(cls, sessions: Iterable[Sequence[str]]) -> Self:
+        codes: dict[str, int] = {}
+        clicks: list[int] = []
+        offsets = [0]
+        for session in sessions:
+            clicks.extend(codes.setdefault(item_id, len(codes)) for item_id in session)
+            offsets.append(len(clicks))
+        return cls(list(codes), np.array(clicks, np.int32), np.array(offsets, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for start, end in zip(self.offsets[:-1], self.offsets[1:], strict=True):
+            yield [self.item_ids[code] for code in self.clicks[start:end].tolist()]
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def session_of_click(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    @property
+    def example_count(self) -> int:
+        """Every click but a session's first is the target of one example."""
+        return len(self.clicks) - len(self)
+
+    def keep_clicks(self, kept: NDArray[np.bool_]) -> Self:
+        """The marked clicks only; a session left empty goes too."""
+        lengths = np.bincount(self.session_of_click[kept], minlength=len(self))
+        return replace(
+            self,
+            clicks=self.clicks[kept],
+            offsets=np.concatenate([[0], np.cumsum(lengths[lengths > 0])]),
+            times=None if self.times is None else self.times[kept],
+        )
+
+    def keep_sessions(self, kept: NDArray[np.bool_]) -> Self:
+        return self.keep_clicks(kept[self.session_of_click])
+
+    def split(self, at: int) -> tuple[Self, Self]:
+        """The first `at` sessions, and the later ones."""
+        earlier = np.arange(len(self)) < at
+        return self.keep_sessions(earlier), self.keep_sessions(~earlier)
