@@ -1,0 +1,211 @@
+"""A folder of versions, safe to share between trainers, servers and operators.
+
+    versions/NAME/   published versions; each appears and disappears by one rename
+    drafts/          work in progress, each locked by the run that owns it
+    releases.json    which version is live, and which were before it
+
+Readers never write, so a server can mount the store read-only.
+"""
+
+import errno
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from model_store import disk
+from model_store.errors import StoreError
+from model_store.manifest import Manifest
+from model_store.releases import read_history, write_history
+from model_store.version import MANIFEST_FILE, Version, checksum_files, read_manifest, verify
+
+LOCK_FILE = ".lock"
+
+
+class ModelStore:
+    def __init__(self, root: str | Path) -> None:
+        self.root = Path(root)
+        self._versions = self.root / "versions"
+        self._drafts = self.root / "drafts"
+        self._releases = self.root / "releases.json"
+
+    def live(self) -> str | None:
+        """The live version's name. One small read, so it can be polled."""
+        history = read_history(self._releases)
+        return history[-1] if history else None
+
+    def open(self, name: str | None = None) -> Version:
+        """A version, by default the live one, with its format and every checksum verified."""
+        name = self.live() if name is None else name
+        if name is None:
+            raise StoreError(
+                f"{self.root} has no live model. Run `nextclick train LOG --store {self.root}`, "
+                "or promote one of the versions in `nextclick models list`."
+            )
+        with self.hold(name):
+            return verify(self._folder(name))
+
+    def versions(self) -> list[Manifest]:
+        """The versions whose manifest can be read, oldest first."""
+        return [found for found in self._survey().values() if isinstance(found, Manifest)]
+
+    def unreadable(self) -> dict[str, str]:
+        """The folders that `versions` leaves out, each with the reason."""
+        survey = self._survey()
+        return {name: str(found) for name, found in survey.items() if isinstance(found, StoreError)}
+
+    @contextmanager
+    def hold(self, name: str) -> Iterator[None]:
+        """Keep `prune` away from a version until the block, or the process, ends."""
+        folder = self._folder(name)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(disk.shared_lock(folder / MANIFEST_FILE))
+            except OSError:
+                read_manifest(folder)  # Names the fault.
+                raise
+            self._folder(name)  # It may have been pruned while we waited for the lock.
+            yield
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """An empty folder in which to build a version; removed on exit unless published."""
+        workspace = self._drafts / uuid.uuid4().hex
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, workspace, ignore_errors=True)
+            with self._writing():
+                (workspace / "files").mkdir(parents=True)
+                stack.enter_context(disk.exclusive_lock(workspace / LOCK_FILE))
+            try:
+                yield workspace / "files"
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise self._cannot_write(error) from error
+                raise
+
+    def publish(self, draft: Path, manifest: Manifest) -> Version:
+        """Turn a draft into a version, which does not go live until it is promoted."""
+        checksums = checksum_files(draft)
+        with self._writing():
+            folder = self._next_folder()
+            manifest = manifest.model_copy(update={"version": folder.name, "checksums": checksums})
+            disk.replace_text(draft / MANIFEST_FILE, manifest.model_dump_json(indent=2))
+            draft.rename(folder)
+            disk.sync(self._versions)
+        return Version(folder.name, folder, manifest)
+
+    def promote(self, name: str, force: bool = False) -> None:
+        """Make a version live. `force` overrules the release gate, never the checksums."""
+        with self.hold(name):
+            objections = self.open(name).manifest.objections
+            if objections and not force:
+                reasons = "; ".join(objection.rstrip(".") for objection in objections)
+                raise StoreError(
+                    f"The release gate refused version {name}: {reasons}. "
+                    "Use --force to promote it anyway."
+                )
+            with self._writing():
+                earlier = [other for other in self._history() if other != name]
+                write_history(self._releases, [*earlier, name])
+
+    def rollback(self) -> str:
+        """Return to the version that was live before this one, and give its name."""
+        with self._writing():
+            earlier = self._history()[:-1]
+            if not earlier:
+                raise StoreError(
+                    f"{self.root} has no earlier release to return to. "
+                    "Choose one from `nextclick models list` and promote it."
+                )
+            self.open(earlier[-1])
+            write_history(self._releases, earlier)
+        return earlier[-1]
+
+    def prune(self, keep: int) -> list[str]:
+        """Delete abandoned drafts and all but the newest `keep` versions; give the deleted names.
+
+        Spares the live version, the rollback target, versions in use and unreadable folders,
+        which may belong to a newer nextclick or to a copy in progress. Needs no free space.
+        """
+        if keep < 0:
+            raise StoreError(f"The number of versions to keep must be 0 or more, not {keep}.")
+        if not self.root.exists():
+            return []
+        pruned = []
+        with self._writing():
+            for workspace in self._drafts.iterdir():
+                with suppress(BlockingIOError, FileNotFoundError, NotADirectoryError):
+                    _delete_unless_locked(workspace)
+            spared = self._history()[-2:]
+            names = [manifest.version for manifest in self.versions()]
+            for name in names[: max(len(names) - keep, 0)]:
+                if name not in spared and self._delete_unless_held(name):
+                    pruned.append(name)
+        return pruned
+
+    def _delete_unless_held(self, name: str) -> bool:
+        try:
+            with disk.exclusive_lock(self._versions / name / MANIFEST_FILE, wait=False):
+                # Moved first, so that a crash leaves an abandoned draft, not half a version.
+                doomed = (self._versions / name).rename(self._drafts / name)
+        except BlockingIOError:
+            return False
+        shutil.rmtree(doomed)
+        return True
+
+    def _names(self) -> list[str]:
+        if not self._versions.is_dir():
+            return []
+        return sorted(path.name for path in self._versions.iterdir() if path.is_dir())
+
+    def _folder(self, name: str) -> Path:
+        if name not in self._names():
+            raise StoreError(
+                f"{self.root} has no version {name!r}. `nextclick models list` shows what it has."
+            )
+        return self._versions / name
+
+    def _survey(self) -> dict[str, Manifest | StoreError]:
+        found: dict[str, Manifest | StoreError] = {}
+        for name in self._names():
+            try:
+                found[name] = read_manifest(self._versions / name)
+            except StoreError as error:
+                found[name] = error
+        return found
+
+    def _history(self) -> list[str]:
+        """The live version, last, after those earlier releases that have not been deleted."""
+        history, names = read_history(self._releases), self._names()
+        return [name for name in history[:-1] if name in names] + history[-1:]
+
+    def _next_folder(self) -> Path:
+        """Named by UTC time to the millisecond, so that name order is the order of publishing."""
+        moment = datetime.now(UTC)
+        while (folder := self._versions / f"{moment:%Y%m%d-%H%M%S-%f}"[:-3]).exists():
+            moment += timedelta(milliseconds=1)
+        return folder
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            self._versions.mkdir(parents=True, exist_ok=True)
+            self._drafts.mkdir(exist_ok=True)
+            with disk.exclusive_lock(self.root / LOCK_FILE):
+                yield
+        except OSError as error:
+            raise self._cannot_write(error) from error
+
+    def _cannot_write(self, error: OSError) -> StoreError:
+        return StoreError(
+            f"Cannot write to the model store {self.root}: {error.strerror}. The live model is "
+            "unchanged. Free some space (`nextclick models prune`) or choose another --store."
+        )
+
+
+def _delete_unless_locked(workspace: Path) -> None:
+    with disk.exclusive_lock(workspace / LOCK_FILE, wait=False):
+        pass  # Nobody can take it now: drafts are locked only while the store is.
+    shutil.rmtree(workspace)
