@@ -1,0 +1,126 @@
+"""Reading the shop's catalogue."""
+
+import html
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from training.logs.columns import CATALOGUE_NAMES, Layout
+from training.logs.errors import LogError
+from training.logs.options import CatalogueOptions
+from training.logs.rows import ITEM_FAULT, Rows, workspace
+from training.products import Product
+
+MAX_TITLE, MAX_DESCRIPTION, MAX_CATEGORY = 300, 2000, 256  # characters
+HTML_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z][^<>]*>")
+IN_STOCK = "true t yes y x available instock limitedavailability preorder backorder onbackorder"
+SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinued"
+AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
+
+TEXT_MACRO = r"""CREATE MACRO as_text(cell) AS CASE WHEN missing(cell) THEN ''
+    ELSE nfc_normalize(regexp_replace(cell, '[\s\x00-\x1f]{2,}|[\x00-\x1f]', ' ', 'g')) END"""
+ROW = f"""item, as_text(title) AS title, left(as_text(description), 100000) AS description,
+    as_text(categories) AS categories, as_text(available) AS available,
+    as_text(sold_out) AS sold_out, coalesce(unreadable, {ITEM_FAULT}) AS fault"""
+
+
+def read_catalogue(path: str | Path, options: CatalogueOptions | None = None) -> list[Product]:
+    return inspect_catalogue(path, options)[0]
+
+
+def inspect_catalogue(
+    path: str | Path, options: CatalogueOptions | None = None
+) -> tuple[list[Product], dict[str, Any]]:
+    """The products in the order of the file, and an account of how it was read."""
+    options = options or CatalogueOptions()
+    with workspace() as rows:
+        rows.db.execute(TEXT_MACRO)
+        rows.load([path], _layout(options), options.encoding, ROW)
+        account = rows.account("rows", options.max_rejected)
+        products, counts = _products(rows)
+    if not products:
+        raise LogError(f"{path} has no rows beneath its header.")
+    return products, counts | account
+
+
+def _layout(options: CatalogueOptions) -> Layout:
+    if unknown := options.columns.keys() - CATALOGUE_NAMES.keys():
+        raise LogError(
+            f"A catalogue has no role {min(unknown)!r}; choose from {', '.join(CATALOGUE_NAMES)}."
+        )
+    preferred = "".join((options.log_item_column or "").split())
+    usual = CATALOGUE_NAMES | {"item": f"{preferred} {CATALOGUE_NAMES['item']}"}
+    return Layout(usual, [("item",)], "--items-column {role}=COLUMN", options.columns)
+
+
+def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
+    def place(source: int, line: int) -> str:
+        return "line {line} of {file}".format(**rows.sources[source].place(line))
+
+    products: dict[str, Product] = {}
+    repeated = shortened = 0
+    categories_in, is_true = cache(_categories), cache(_truth)
+    result = rows.db.execute("SELECT * EXCLUDE (exported, fault) FROM rows WHERE fault IS NULL")
+    while batch := result.fetchmany(10_000):
+        for source, line, item_id, title, description, categories, stock, sold_out in batch:
+            try:
+                available = is_true(stock) is not False and not is_true(sold_out)
+            except KeyError:
+                raise LogError(
+                    f"The availability {(stock or sold_out)[:40]!r} on {place(source, line)} is "
+                    "not yes, no, in stock, out of stock or a quantity; mend it, or give "
+                    "--items-column available=none."
+                ) from None
+            if "<" in description or "&" in description:
+                description = " ".join(html.unescape(HTML_TAG.sub(" ", description)).split())
+            product = Product(
+                item_id,
+                title[:MAX_TITLE],
+                description[:MAX_DESCRIPTION],
+                categories_in(categories),
+                available,
+            )
+            earlier = products.setdefault(item_id, product)
+            if earlier is product:
+                shortened += len(title) > MAX_TITLE or len(description) > MAX_DESCRIPTION
+            elif earlier == product:
+                repeated += 1
+            else:
+                raise LogError(
+                    f"Item {item_id!r} is listed again with other details on "
+                    f"{place(source, line)}; keep one row for each item."
+                )
+    listed = list(products.values())
+    return listed, {
+        "items": len(listed),
+        "without_text": sum(not (product.title or product.description) for product in listed),
+        "unavailable": sum(not product.available for product in listed),
+        "categories": len({name for product in listed for name in product.categories}),
+        "repeated": repeated,
+        "shortened": shortened,
+    }
+
+
+def _categories(cell: str) -> tuple[str, ...]:
+    """`Men > Shoes; Sale` is in `Men`, `Shoes`, `Men > Shoes` and `Sale`."""
+    paths = re.split(r"[|;]", html.unescape(cell))
+    if cell.startswith("["):
+        with suppress(ValueError):
+            paths = [str(path) for path in json.loads(cell) if path is not None]
+    names: list[str] = []
+    for path in paths:
+        levels = [level.strip() for level in path.split(">") if level.strip()]
+        names += levels + [" > ".join(levels[:depth]) for depth in range(2, len(levels) + 1)]
+    return tuple(dict.fromkeys(name[:MAX_CATEGORY] for name in names))
+
+
+def _truth(cell: str) -> bool | None:
+    """None if the cell is empty. Takes words, quantities and schema.org's addresses."""
+    if not cell:
+        return None
+    if re.fullmatch(r"[+-]?\d[\d\s.,]*", cell):
+        return not cell.startswith("-") and re.search("[1-9]", cell) is not None
+    return AVAILABILITY[re.sub(r".*schema\.org/|[\W_]", "", cell.casefold())]

@@ -1,0 +1,198 @@
+"""Reading click logs into sessions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.logs.columns import LOG_NAMES, Layout
+from training.logs.errors import LogError
+from training.logs.options import LogOptions
+from training.logs.ordering import Clicks
+from training.logs.rows import ITEM_FAULT, Rows, workspace
+from training.logs.table import quoted
+from training.logs.times import TIME_MACROS, settle_spellings
+from training.sessions import Sessions
+
+VISITOR_GAP_MINUTES = 30.0
+MAX_EVENT_TYPES = 200
+
+# A session id is only ever compared, so 64 bits of its digest stand in for it.
+ROW = f"""
+    md5_number_lower(coalesce(session, visitor)) AS session_key, item,
+    plain_time(joined("date", "time")) AS seconds,
+    CASE WHEN seconds IS NULL THEN joined("date", "time") END AS spelled,
+    as_number("order") AS position,
+    CASE WHEN exported OR NOT missing(type) THEN type END AS event_type,
+    CASE WHEN NOT (exported AND item IS NOT NULL AND session IS NOT NULL) THEN coalesce(
+        unreadable, {ITEM_FAULT},
+        CASE WHEN coalesce(session, visitor) IN ('NA', 'None') THEN 'no session id' END,
+        id_fault(coalesce(session, visitor), 'session'),
+        CASE WHEN contains(roles, 'order') AND NOT coalesce(isfinite(position), false)
+             THEN 'no number in the order column' END) END AS fault
+"""
+
+
+def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> Sessions:
+    """Read files, folders and globs as one log. `.reading` accounts for every row."""
+    options = options or LogOptions()
+    with workspace() as rows:
+        rows.db.execute(TIME_MACROS)
+        rows.load(paths, _layout(options), options.encoding, ROW)
+        date_order = settle_spellings(rows.db, options.date_order)
+        types = _event_types(rows)
+        selected = _selected(types, options.event_types)
+        _judge_rows(rows, [name for name in types if name not in selected])
+        account = rows.account("judged", options.max_rejected)
+        clicks, gap = _sorted_clicks(rows, types, options)
+        item_ids = rows.db.execute("SELECT item FROM items ORDER BY code").fetchnumpy()["item"]
+        synthetic = any(source.table.synthetic for source in rows.sources)
+    if not len(item_ids):
+        raise LogError(f"{account['files'][0]['file']} has no rows beneath its header.")
+
+    counts = {"events": len(clicks.item), "sessions": len(clicks.lengths()), "items": len(item_ids)}
+    clicks, left_out = _filtered(clicks, types, selected, options)
+    sessions = clicks.as_sessions(np.asarray(item_ids))
+    reading = counts | account | {
+        "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
+        "left_out": left_out,
+        "kept": {
+            "events": len(sessions.clicks),
+            "sessions": len(sessions),
+            "items": len(sessions.item_ids),
+        },
+        "period": _period(sessions.times),
+        "date_order": date_order,
+        "session_gap": gap,
+        "synthetic": synthetic,
+    }  # fmt: skip
+    return replace(sessions, event_types=selected or None, reading=reading)
+
+
+def _layout(options: LogOptions) -> Layout:
+    flags = {role: getattr(options, f"{role}_column", None) for role in LOG_NAMES}
+    named = {role: name for role, name in flags.items() if name is not None}
+    if options.time_column == "none":
+        named["date"] = "none"
+    return Layout(LOG_NAMES, [("session", "visitor"), ("item",)], "--{role}-column", named)
+
+
+def _event_types(rows: Rows) -> dict[str, int]:
+    """Each type as the log spells it, with its count, the commonest first."""
+    types = rows.db.execute(
+        """SELECT event_type, count(*) FILTER (fault IS NULL), bool_and(exported) FROM rows
+           WHERE event_type IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1"""
+    ).fetchall()
+    if sum(not exported for _, _, exported in types) > MAX_EVENT_TYPES:
+        raise LogError(
+            f"The type column has over {MAX_EVENT_TYPES} values, so it cannot hold event types; "
+            "name the right one with --type-column, or give --type-column none."
+        )
+    return {name: count for name, count, _ in types}
+
+
+def _selected(types: dict[str, int], wanted: Sequence[str] | None) -> list[str]:
+    if wanted is None:
+        return sorted(name for name, count in types.items() if count)
+    folded = {name.casefold() for name in wanted}
+    return sorted({*wanted, *(name for name in types if name.casefold() in folded)})
+
+
+def _judge_rows(rows: Rows, unselected: list[str]) -> None:
+    """Make the view `judged`. A row of a type that was not asked for need not be a click."""
+    timed = [n for n, source in enumerate(rows.sources) if source.chosen.keys() & {"time", "date"}]
+    rows.db.execute(
+        f"""CREATE VIEW judged AS SELECT * FROM (
+            SELECT rows.rowid AS row, source, line, session_key, item, position, event_type,
+                coalesce(rows.seconds, spelled_times.seconds) AS moment,
+                coalesce(fault, CASE
+                    WHEN moment > epoch(now()) + 2 * 86400 THEN 'a time in the future'
+                    WHEN moment IS NOT NULL OR NOT list_contains({timed}::INT[], source) THEN NULL
+                    WHEN missing(spelled) THEN 'no time' ELSE 'an unreadable time' END) AS fault
+            FROM rows LEFT JOIN spelled_times USING (spelled))
+        WHERE fault IS NULL OR NOT coalesce(list_contains({_texts(unselected)}, event_type), false)
+        """
+    )
+
+
+def _sorted_clicks(
+    rows: Rows, types: dict[str, int], options: LogOptions
+) -> tuple[Clicks, float | None]:
+    """The good rows as clicks, and the idle gap at which they were cut, if they were."""
+    rows.db.execute(
+        """CREATE VIEW good AS FROM judged WHERE fault IS NULL;
+        CREATE TABLE items AS SELECT item, (row_number() OVER () - 1)::INT AS code
+            FROM (SELECT DISTINCT item FROM good)"""
+    )
+    cut = [
+        number
+        for number, source in enumerate(rows.sources)
+        if source.chosen.keys() & {"time", "date"}
+        and (options.session_gap or "visitor" in source.chosen)
+    ]
+    leading = "position, " if not cut and _position_leads(rows, options) else ""
+    arrays: dict[str, Any] = rows.db.execute(
+        f"""SELECT session_key AS session, code AS item, coalesce(moment, '-inf') AS seconds,
+                row::UINTEGER AS row, list_contains({cut}::INT[], source) AS cuttable,
+                coalesce(list_position({_texts(types)}, event_type), 0) AS kind
+            FROM good JOIN items USING (item)
+            ORDER BY session, {leading}seconds, position, row"""
+    ).fetchnumpy()
+    cuttable = arrays.pop("cuttable")
+    clicks = Clicks(**arrays)
+    if not cut:
+        return clicks, None
+    gap = options.session_gap or VISITOR_GAP_MINUTES
+    clicks.cut_at_gaps(cuttable, gap * 60)
+    return clicks, gap
+
+
+def _position_leads(rows: Rows, options: LogOptions) -> bool:
+    """An order column outranks times, unless its numbers repeat, as places on a page would."""
+    if not any("order" in source.chosen for source in rows.sources):
+        return False
+    [(repeats,)] = rows.db.execute(
+        """SELECT count(*) > count(DISTINCT (session_key, position)) FROM good
+           WHERE position IS NOT NULL"""
+    ).fetchall()
+    return options.order_column is not None or not repeats
+
+
+def _filtered(
+    clicks: Clicks, types: dict[str, int], selected: list[str], options: LogOptions
+) -> tuple[Clicks, dict[str, int]]:
+    wanted = np.array([True, *(name in selected for name in types)])[clicks.kind]
+    if not wanted.any():
+        raise LogError(
+            f"No event has the type {' or '.join(selected)}; "
+            f"choose from {', '.join(types)} with --event-type."
+        )
+    clicks = clicks[wanted]
+    lengths = clicks.lengths()
+    bots = lengths > options.max_session_length
+    if bots.all():
+        raise LogError(
+            f"Every session is longer than {options.max_session_length:,} clicks, as bots' are; "
+            "check --session-column, or give --session-gap or a higher --max-session-length."
+        )
+    return clicks[np.repeat(~bots, lengths)], {
+        "other_types": int((~wanted).sum()),
+        "bot_sessions": int(bots.sum()),
+        "bot_events": int(lengths[bots].sum()),
+    }
+
+
+def _period(times: NDArray[np.float64] | None) -> list[str] | None:
+    if times is None:
+        return None
+    ends = (datetime.fromtimestamp(seconds, UTC) for seconds in (times.min(), times.max()))
+    return [moment.isoformat(timespec="seconds") for moment in ends]
+
+
+def _texts(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(quoted, texts))}]::VARCHAR[]"

@@ -1,0 +1,100 @@
+"""Which column holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from training.logs.errors import LogError
+
+# The likelier names come first.
+ITEM_NAMES = """item_id product_id sku aid article_id item_sku product_sku sku_id stock_code asin
+    item_code product_code item product article content_id"""
+LOG_NAMES = {
+    "session": """session_id session user_session session_key sid visit_id ga_session_id
+        invoice_no order_id basket_id""",
+    "visitor": """visitor_id anonymous_id user_pseudo_id client_id cookie_id device_id
+        full_visitor_id visitor user_id customer_id uid user customer""",
+    "item": ITEM_NAMES,
+    "time": """timestamp event_timestamp event_time ts datetime event_datetime event_ts
+        timestamp_ms clicked_at occurred_at created_at time""",
+    "date": "event_date date invoice_date",
+    "order": "position timeframe step sequence seq click_order event_order hit_number order",
+    "type": "event_type event_name event action action_type behavior_type behavior type",
+}
+CATALOGUE_NAMES = {
+    "item": f"{ITEM_NAMES} id",
+    "title": "title name product_title product_name item_title item_name",
+    "description": "description product_description item_description body_html body desc",
+    "categories": """categories category product_category item_category category_name
+        category_path category_code product_type department category_id""",
+    "available": """available availability is_available in_stock stock_status stock stock_quantity
+        inventory inventory_quantity quantity""",
+    "sold_out": "sold_out out_of_stock",
+}
+
+
+class MissingColumnError(LogError):
+    """The table lacks a column that it needs."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The roles that a kind of table has, and how to tell the column for each."""
+
+    usual_names: Mapping[str, str]
+    required: Sequence[tuple[str, ...]]
+    """At least one role of each group."""
+    flag: str
+    """How a user names the column for `{role}`."""
+    named: Mapping[str, str]
+    """The columns that the user has named."""
+
+    def match(self, names: Sequence[str]) -> dict[str, int]:
+        """The roles that these column names give away."""
+        keys = [_key(name) for name in names]
+        chosen = {
+            role: names.index(name) if name in names else keys.index(_key(name))
+            for role, name in self.named.items()
+            if not name.isdecimal() and _key(name) in keys
+        }
+        for role, usual in self.usual_names.items():
+            if self.named.get(role) != "none" and role not in chosen:
+                found = (keys.index(key) for key in map(_key, usual.split()) if key in keys)
+                if free := [column for column in found if column not in chosen.values()]:
+                    chosen[role] = free[0]
+        return chosen
+
+    def choose(self, table: str, names: Sequence[str], shown: Sequence[str]) -> dict[str, int]:
+        """The column for each role. `shown` describes the columns in an error."""
+        numbered = {
+            role: int(name) - 1
+            for role, name in self.named.items()
+            if name.isdecimal() and 1 <= int(name) <= len(names)
+        }
+        by_name = self.match(names)
+        chosen = {role: at for role, at in by_name.items() if at not in numbered.values()}
+        chosen |= numbered
+        for role, name in self.named.items():
+            if name != "none" and role not in numbered and _key(name) not in map(_key, names):
+                raise self._missing(table, role, shown)
+        for group in self.required:
+            # Of alternatives, the one that the user named wins, and else the first.
+            present = sorted((r for r in group if r in chosen), key=lambda r: r not in self.named)
+            if not present:
+                raise self._missing(table, group[0], shown)
+            for role in present[1:]:
+                del chosen[role]
+        return {role: chosen[role] for role in self.usual_names if role in chosen}
+
+    def _missing(self, table: str, role: str, shown: Sequence[str]) -> MissingColumnError:
+        wanted = f"column {self.named[role]!r}" if role in self.named else f"{role} column"
+        listed = ", ".join(f"{n} {name[:40]!r}" for n, name in enumerate(shown[:25], start=1))
+        return MissingColumnError(
+            f"{table} has no {wanted} among {listed}; "
+            f"give its name or number with {self.flag.format(role=role)}."
+        )
+
+
+def _key(name: str) -> str:
+    """`Session ID`, `sessionId` and RecBole's `session_id:token` are one name."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name

@@ -1,0 +1,11 @@
+"""What can be wrong with a log or a catalogue."""
+
+from model_store.errors import NextclickError
+
+
+class LogError(NextclickError):
+    """A file that cannot be read as it is, or not without guessing."""
+
+
+class TooManyBadRowsError(LogError):
+    """So many rows were rejected that the rest cannot be trusted."""

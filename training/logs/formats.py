@@ -1,0 +1,119 @@
+"""Opening a file as tables, by what it holds and whatever it is called."""
+
+import csv
+import gzip
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from duckdb import DuckDBPyConnection
+from python_calamine import CalamineError, CalamineWorkbook
+
+from training.logs.columns import Layout
+from training.logs.delimited import delimited_table
+from training.logs.errors import LogError
+from training.logs.json_lines import json_table
+from training.logs.table import Table, quoted
+from training.simulator import SYNTHETIC_KEY
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open}
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+CHUNK_CHARACTERS = 1 << 22
+
+
+def open_tables(
+    db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout, encoding: str
+) -> Iterator[Table]:
+    """One table, or one for each sheet. Each lives in the scratch file `copy` until the next."""
+    try:
+        if not path.is_file():
+            raise LogError(f"{path} is a pipe or a device; save the log to a file first.")
+        with path.open("rb") as file:
+            mark = file.read(4)
+        copy.unlink(missing_ok=True)
+        if mark == b"PAR1":
+            copy.symlink_to(path.resolve())  # DuckDB would take [ and * in a name for a pattern
+            yield _parquet_table(db, str(path), copy)
+        elif mark in WORKBOOK_MARKS:
+            yield from _sheets(db, path, copy, layout)
+        else:
+            if ".jsonl" in path.suffixes:  # always UTF-8, whatever the CSV beside it is in
+                encoding = "utf-8"
+            with OPENERS.get(mark[:2], open)(path, "rt", encoding=encoding) as text:
+                start = _copy_text(path, text, copy)
+            if start.startswith("{") or re.match(r"\[\s*{", start):
+                yield json_table(db, str(path), copy, layout, array=start.startswith("["))
+            else:
+                yield delimited_table(db, str(path), copy, layout)
+    except UnicodeError:
+        raise LogError(
+            f"{path} is not {encoding} text; if it is text at all, name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+    except (OSError, EOFError, zlib.error, zstd.ZstdError, CalamineError) as error:
+        raise LogError(f"{path} cannot be read: {error}.") from None
+
+
+def _copy_text(path: Path, text: IO[str], copy: Path) -> str:
+    """Write the text in the one form that DuckDB reads faithfully, and return its start."""
+    chunk = text.read(CHUNK_CHARACTERS).removeprefix("\ufeff")
+    start = chunk.lstrip()[:1000]
+    if not start:
+        raise LogError(f"{path} is empty.")
+    # DuckDB does not count empty lines, so they get a filler to keep line numbers true.
+    filler = "{}" if start.startswith("{") else " "
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        while chunk:
+            lines = f"\n{chunk}{text.readline()}"
+            file.write(re.sub(r"\n *(?=\n)", f"\n{filler}", lines)[1:])
+            chunk = text.read(CHUNK_CHARACTERS)
+    return start
+
+
+def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> Table:
+    scan = f"read_parquet({quoted(copy)}, hive_partitioning = false"
+    columns = db.execute(f"DESCRIBE FROM {scan})").fetchall()
+    cells = [f"{_as_text(f'#{at + 1}', kind)} AS c{at}" for at, (_, kind, *_) in enumerate(columns)]
+    labels = db.execute(f"SELECT decode(key) FROM parquet_kv_metadata({quoted(copy)})").fetchall()
+    return Table(
+        name,
+        columns=[column for column, *_ in columns],
+        query=f"""SELECT row_number() OVER () AS line, false AS blank, NULL AS fault,
+            {", ".join(cells)} FROM {scan})""",
+        synthetic=(SYNTHETIC_KEY,) in labels,
+    )
+
+
+def _as_text(column: str, kind: str) -> str:
+    if kind in ("DOUBLE", "FLOAT"):  # pandas turns whole numbers into these if one is missing
+        return f"regexp_replace({column}::VARCHAR, '\\.0$', '')"
+    return f"to_json({column})::VARCHAR" if kind.endswith("]") else f"{column}::VARCHAR"
+
+
+def _sheets(db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout) -> Iterator[Table]:
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    sheets = [sheet for sheet in sheets if sheet.height]
+    if not sheets:
+        raise LogError(f"{path} is empty.")
+    for sheet in sheets:
+        with copy.open("w", encoding="utf-8", newline="") as text:
+            csv.writer(text, lineterminator="\n").writerows(
+                map(_cell_text, row) for row in sheet.to_python(skip_empty_area=False)
+            )
+        name = f"{path} (sheet {sheet.name})" if len(sheets) > 1 else str(path)
+        yield delimited_table(db, name, copy, layout)
+
+
+def _cell_text(cell: object) -> str:
+    """Numbers keep the 15 digits that a spreadsheet has: a longer one shows that it is rounded."""
+    return f"{cell:.15g}" if isinstance(cell, float) else str(cell).replace("\r", "")

@@ -1,0 +1,40 @@
+"""What a file cannot say about itself. Each field is a command-line flag of the same name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+DateOrder = Literal["day-first", "month-first"]
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    """A column is given by name or by number from 1; "none" means that there is no such column."""
+
+    session_column: str | None = None
+    visitor_column: str | None = None
+    item_column: str | None = None
+    time_column: str | None = None
+    order_column: str | None = None
+    type_column: str | None = None
+    event_types: Sequence[str] | None = None
+    """Keep only these types, in any letter case. Events without a type always count."""
+    session_gap: float | None = None
+    """Idle minutes that end a session: by default 30 for visitor ids, and never for session ids."""
+    max_session_length: int = 1000
+    """A session with more clicks is taken for a bot's, and left out."""
+    date_order: DateOrder | None = None
+    """By default, settled from the whole time column."""
+    encoding: str = "utf-8"
+    max_rejected: float = 0.05
+    """The share of bad rows at which reading stops."""
+
+
+@dataclass(frozen=True)
+class CatalogueOptions:
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The column for any of item, title, description, categories and available."""
+    log_item_column: str | None = None
+    """What the log calls its item ids, which settles a choice such as between `id` and `sku`."""
+    encoding: str = "utf-8"
+    max_rejected: float = 0.05

@@ -1,0 +1,184 @@
+"""Loading files into one DuckDB table, `rows`, and accounting for every row that is not used."""
+
+import codecs
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from nextclick.query import MAX_ID_LENGTH
+from training.logs.columns import Layout, MissingColumnError
+from training.logs.errors import LogError, TooManyBadRowsError
+from training.logs.files import find_files
+from training.logs.formats import open_tables
+from training.logs.table import Table, quoted
+
+MEMORY_LIMIT = "600MB"  # beyond it, DuckDB works on disk
+EXPORT_MARK, EXPORT_FORMAT = "nextclick_export", "1"
+LINES_SHOWN = 5
+FEW_ROWS = 5  # so few bad rows never stop a run, however small the file
+
+MACROS = r"""
+CREATE MACRO trimmed(cell) AS nullif(regexp_replace(
+    cell, '^[\s\x00\x{a0}\x{3000}\x{feff}]+|[\s\x00\x{a0}\x{3000}\x{feff}]+$', '', 'g'), '');
+CREATE MACRO missing(cell) AS cell IS NULL OR cell IN
+    ('NULL', 'null', '\N', 'NaN', 'nan', 'N/A', '#N/A', '#REF!', 'undefined', '(not set)');
+CREATE MACRO id_fault(id, role) AS CASE
+    WHEN missing(id) THEN 'no ' || role || ' id'
+    WHEN regexp_matches(id, '^\d(?:[.,]\d+)?[eE]\+\d\d$')
+        THEN role || ' id rounded by a spreadsheet, as in 1.2E+18'
+    WHEN regexp_matches(id, '[\x00-\x1f]') THEN 'a control character in the ' || role || ' id'
+END;
+"""
+ITEM_FAULT = f"""coalesce(id_fault(item, 'item'), CASE WHEN length(item) > {MAX_ID_LENGTH}
+    THEN 'item id longer than {MAX_ID_LENGTH} characters' END)"""
+
+
+@dataclass
+class Source:
+    """A table that has been loaded."""
+
+    table: Table
+    chosen: dict[str, int]
+    unparsed: dict[int, str]
+
+    def place(self, line: int) -> dict[str, Any]:
+        """Where the row that `rows` numbers `line` is in its file."""
+        for unparsed in self.unparsed:
+            line += unparsed <= line
+        return {"file": self.table.name, "line": line}
+
+    def describe(self) -> dict[str, Any]:
+        names = self.table.columns
+        columns = {role: names[at] or str(at + 1) for role, at in self.chosen.items()}
+        return {"file": self.table.name, "header_line": self.table.header_line, "columns": columns}
+
+
+class Rows:
+    def __init__(self, db: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self.db = db
+        self.sources: list[Source] = []
+        self.skipped: list[str] = []
+        """Files in a folder, and sheets in a workbook, that hold something else."""
+        self._copy = scratch / "table"
+
+    def load(self, paths: Sequence[str | Path], layout: Layout, encoding: str, select: str) -> None:
+        """`select` makes the columns of `rows` from `unreadable` and each role's trimmed text."""
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            raise LogError(f"There is no encoding {encoding!r}; try cp1252 or utf-16.") from None
+        files, passed_over = find_files(paths)
+        self.skipped = [str(file) for file in passed_over]
+        for file in files:
+            loaded, errors = len(self.sources), []
+            try:
+                for table in open_tables(self.db, file, self._copy, layout, encoding):
+                    try:
+                        self._insert(table, layout, select)
+                    except MissingColumnError as error:
+                        errors.append(error)
+                        self.skipped.append(table.name)
+            except duckdb.Error as error:
+                cause = str(error).splitlines()[0].replace(str(self._copy), file.name)
+                raise LogError(f"{file} cannot be read ({cause}).") from None
+            if len(self.sources) == loaded:
+                raise errors[0]
+
+    def _insert(self, table: Table, layout: Layout, select: str) -> None:
+        exported = self._is_export(table)
+        if exported:  # flags describe the shop's own files
+            layout = replace(layout, named={})
+        chosen = layout.choose(table.name, table.columns, table.first_row or table.columns)
+        cells = dict.fromkeys(layout.usual_names, "NULL::VARCHAR")
+        cells |= {role: f"c{at}" if exported else f"trimmed(c{at})" for role, at in chosen.items()}
+        roles = ", ".join(f'{cell} AS "{role}"' for role, cell in cells.items())
+        repeats_header = " AND ".join(
+            f'"{role}" = {quoted(table.columns[at])}' for role, at in chosen.items()
+        )
+        self.db.execute(
+            f"""{"INSERT INTO rows" if self.sources else "CREATE TABLE rows AS"}
+            SELECT {len(self.sources)} AS source, line, exported, {select} FROM (
+                SELECT line, {roles}, coalesce(fault::VARCHAR,
+                    CASE WHEN {repeats_header} THEN 'the header again' END) AS unreadable,
+                    {quoted(" ".join(chosen))} AS roles, {exported} AS exported
+                FROM ({table.query}) WHERE NOT blank)"""
+        )
+        self.sources.append(Source(table, chosen, table.unparsed()))
+
+    def _is_export(self, table: Table) -> bool:
+        """Whether `events export` wrote it, in which case its ids are exactly as they were sent."""
+        if EXPORT_MARK not in table.columns:
+            return False
+        [(version,)] = self.db.execute(
+            f"SELECT c{table.columns.index(EXPORT_MARK)} FROM ({table.query}) LIMIT 1"
+        ).fetchall()
+        if version != EXPORT_FORMAT:
+            raise LogError(
+                f"{table.name} is an export in format {version}, and this nextclick reads "
+                f"format {EXPORT_FORMAT}; upgrade nextclick."
+            )
+        return True
+
+    def account(self, view: str, max_rejected: float) -> dict[str, Any]:
+        """Report on `view`, whose `fault` is NULL in the rows that are used."""
+        counts = Counter[str]()
+        lines = defaultdict[str, list[dict[str, Any]]](list)
+        for source in self.sources:
+            counts.update(source.unparsed.values())
+            for line, fault in source.unparsed.items():
+                if len(lines[fault]) < LINES_SHOWN:
+                    lines[fault].append({"file": source.table.name, "line": line})
+        good = 0
+        for fault, count, places in self.db.execute(
+            f"SELECT fault, count(*), min([source, line], {LINES_SHOWN}) FROM {view} GROUP BY fault"
+        ).fetchall():
+            if fault is None:
+                good = count
+            else:
+                counts[fault] = count
+                lines[fault] = [self.sources[source].place(line) for source, line in places]
+        rejections = [
+            {"reason": fault, "count": count, "lines": lines[fault]}
+            for fault, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        ]
+        rejected = counts.total()
+        if rejected > (max(FEW_ROWS, max_rejected * (good + rejected)) if good else 0):
+            raise TooManyBadRowsError(_too_many(rejections, rejected, good))
+        return {
+            "rejected": rejected,
+            "rejections": rejections,
+            "files": [source.describe() for source in self.sources],
+            "skipped": self.skipped,
+        }
+
+
+def _too_many(rejections: list[dict[str, Any]], rejected: int, good: int) -> str:
+    reasons = "; ".join(
+        "{reason}: {count:,}, first on line {lines[0][line]} of {lines[0][file]}".format(**reason)
+        for reason in rejections
+    )
+    accept = ", or use the rest with --max-rejected 1" if good else ""
+    return (
+        f"{rejected:,} of {rejected + good:,} rows cannot be used ({reasons}), "
+        f"so check the file and the choice of columns{accept}."
+    )
+
+
+@contextmanager
+def workspace() -> Iterator[Rows]:
+    """An empty database that downloads nothing and leaves nothing behind."""
+    with TemporaryDirectory(prefix="nextclick-") as scratch:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": MEMORY_LIMIT,
+            "temp_directory": scratch,
+        }
+        with duckdb.connect(config=config) as db:
+            db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {MACROS}")
+            yield Rows(db, Path(scratch))
