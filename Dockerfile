@@ -1,0 +1,51 @@
+# Targets: cpu (the default) and gpu serve, and have no torch; train has the whole command line.
+
+FROM python:3.11-slim-bookworm AS base
+ENV PATH=/opt/nextclick/bin:$PATH \
+    PYTHONUNBUFFERED=1 \
+    NEXTCLICK_STORE=/models
+# A new volume takes the owner of the folder that it covers.
+RUN useradd --uid 10001 --create-home nextclick \
+    && install --directory --owner nextclick /models /events
+
+FROM base AS source
+ENV PIP_NO_CACHE_DIR=1
+RUN python -m venv /opt/nextclick
+WORKDIR /source
+COPY . .
+
+FROM source AS cpu-packages
+RUN pip install --constraint constraints.txt ".[cpu]"
+
+# CUDA and cuDNN come as wheels; the host provides the driver.
+FROM source AS gpu-packages
+RUN pip install --constraint constraints.txt ".[gpu]"
+
+FROM source AS train-packages
+ARG TORCH=cpu
+RUN if [ "$TORCH" = cpu ]; then scripts/install-cpu-torch.sh python; fi \
+    && pip install --constraint constraints.txt ".[cpu,train]"
+
+FROM base AS train
+COPY --from=train-packages /opt/nextclick /opt/nextclick
+COPY deploy/fill-store deploy/retrain /usr/local/bin/
+USER 10001
+WORKDIR /home/nextclick
+CMD ["retrain"]
+
+FROM base AS serve
+ENV NEXTCLICK_HOST=0.0.0.0 \
+    NEXTCLICK_PORT=8000
+USER 10001
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=3s --start-period=60s \
+    CMD ["python", "-c", "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['NEXTCLICK_PORT'])); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
+CMD ["nextclick", "serve"]
+
+FROM serve AS gpu
+ENV NEXTCLICK_DEVICE=cuda \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+COPY --from=gpu-packages /opt/nextclick /opt/nextclick
+
+FROM serve AS cpu
+COPY --from=cpu-packages /opt/nextclick /opt/nextclick

@@ -1,0 +1,52 @@
+# Every target does its own set-up, from a fresh clone.
+
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN := $(VENV)/bin
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint check-deploy constraints redis
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV)/.demo redis ## Simulate a shop, train on it and serve it (PORT=8000)
+	$(BIN)/nextclick demo --port $(PORT)
+
+test: $(VENV)/.dev redis ## Run the tests (ARGS="-k store" goes to pytest)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-deploy: $(VENV)/.dev ## Check the Dockerfile and the compose files; needs no Docker engine
+	@scripts/require.sh docker-compose
+	$(BIN)/hadolint Dockerfile
+	docker-compose -f docker-compose.yml --profile train --profile monitoring config --quiet
+	docker-compose -f docker-compose.yml -f deploy/compose.gpu.yml --profile train config --quiet
+
+constraints: $(VENV)/.dev ## Pin constraints.txt to the versions now in the virtual environment
+	{ echo '# The tested versions, used by make and the Dockerfile. Written by `make constraints`.'; \
+	  $(BIN)/pip freeze --exclude-editable --exclude uv \
+	  | sed -e 's/+.*//' -e '/^onnxruntime==/{p;s/==/-gpu==/;}'; } > constraints.txt
+
+# Without a server the demo still runs, in memory, and says so.
+redis:
+	@command -v valkey-server > /dev/null || scripts/require.sh redis-server || true
+
+$(VENV)/.demo: EXTRAS := cpu,train,demo
+$(VENV)/.dev: EXTRAS := cpu,webgpu,train,demo,dev
+$(VENV)/.demo $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	scripts/install-cpu-torch.sh $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+	  || { echo 'nextclick needs Python 3.11 or later: try make PYTHON=python3.12' >&2; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || scripts/require.sh python3-venv
+	$(PYTHON) -m venv $(VENV)
