@@ -4,6 +4,7 @@ rule_files: [alerts.yml]
 
 tests:
   - name: a healthy service, just inside every threshold
+    interval: 1m
     input_series:
       - {series: 'up{job="nextclick"}', values: 1x60}
       - {series: nextclick_redis_up, values: 1x60}
@@ -32,6 +33,7 @@ tests:
       - {eval_time: 1h, expr: &firing 'sum by (alertname) (ALERTS{alertstate="firing"})', exp_samples: []}
 
   - name: an outage fires after a minute, a restart does not
+    interval: 1m
     input_series:
       - {series: 'up{job="nextclick"}', values: 1 0 1 0 0}
       - {series: nextclick_redis_up, values: 1 0 1 0 0}
@@ -44,6 +46,7 @@ tests:
           - {labels: '{alertname="NextclickRedisDown"}', value: 1}
 
   - name: a full Redis
+    interval: 1m
     input_series:
       - {series: 'nextclick_errors_total{reason="redis_full"}', values: 0+20x10}
       - {series: 'nextclick_requests_total{status="200"}', values: 0+1000x10}
@@ -56,6 +59,7 @@ tests:
           - {labels: '{alertname="NextclickErrors"}', value: 1}
 
   - name: a slow Redis
+    interval: 1m
     input_series:
       - {series: nextclick_lists_total, values: 0+1000x15}
       - {series: 'nextclick_fallbacks_total{reason="redis"}', values: 0+20x15}
@@ -70,6 +74,7 @@ tests:
           - {labels: '{alertname="NextclickSlow"}', value: 1}
 
   - name: releases have stopped arriving
+    interval: 1m
     input_series:
       - {series: nextclick_model_refused, values: 1x40}
       - {series: nextclick_model_age_seconds, values: 260000x40}
@@ -84,6 +89,7 @@ tests:
           - {labels: '{alertname="NextclickUnknownItems"}', value: 1}
 
   - name: the event log warns before it drops anything
+    interval: 1m
     input_series:
       - {series: nextclick_log_fill_ratio, values: 0.7 0.81 1 1}
       - {series: nextclick_log_dropped_total, values: 0 0 0 40}
@@ -99,6 +105,7 @@ tests:
           - {labels: '{alertname="NextclickEventsDropped"}', value: 1}
 
   - name: a model behind the popular items fires once enough clicks are in
+    interval: 1m
     input_series:
       - {series: 'nextclick_live_clicks_total{role="live"}', values: 0+10x90}
       - {series: 'nextclick_live_clicks_total{role="popular"}', values: 0+10x90}
