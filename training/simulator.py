@@ -6,16 +6,12 @@ they have seen, so that products with similar titles are clicked together.
 """
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from training.products import Product
 from training.sessions import Sessions
-
-SYNTHETIC_KEY = "nextclick.synthetic"
-"""The Parquet metadata key that labels a simulated log."""
 
 # fmt: off
 DEPARTMENTS = {  # materials, kinds
@@ -66,37 +62,6 @@ def simulate(n_items: int, n_sessions: int, seed: int = 0) -> tuple[Sessions, li
         reading={"synthetic": True},
     )
     return sessions, products
-
-
-def write_shop(directory: Path, sessions: Sessions, products: list[Product]) -> None:
-    """Write `events.parquet` and `items.parquet`, both labelled as synthetic."""
-    import duckdb  # here, so that simulating in memory needs NumPy alone
-
-    assert sessions.times is not None
-    directory.mkdir(parents=True, exist_ok=True)
-    label = f"(FORMAT parquet, KV_METADATA {{'{SYNTHETIC_KEY}': 'true'}})"
-    with duckdb.connect() as db:
-        clicks = {
-            "session": sessions.session_of_click,
-            "code": sessions.clicks,
-            "ms": np.rint(sessions.times * 1000).astype(np.int64),
-            "row": np.arange(len(sessions.clicks)),
-        }
-        db.register("clicks", clicks)
-        ids = np.array(sessions.item_ids, object)
-        db.register("ids", {"item_id": ids, "code": np.arange(len(ids))})
-        db.execute(
-            f"""COPY (SELECT 's' || session AS session_id, item_id, epoch_ms(ms) AS timestamp
-                      FROM clicks JOIN ids USING (code) ORDER BY row) TO ? {label}""",
-            [str(directory / "events.parquet")],
-        )
-        items = {
-            "item_id": np.array([product.item_id for product in products], object),
-            "title": np.array([product.title for product in products], object),
-            "categories": np.array(["|".join(product.categories) for product in products], object),
-        }
-        db.register("items", items)
-        db.execute(f"COPY items TO ? {label}", [str(directory / "items.parquet")])
 
 
 def _products(collection: Codes, kind: Codes, rng: np.random.Generator) -> list[Product]:

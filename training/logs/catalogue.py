@@ -53,7 +53,8 @@ def _layout(options: CatalogueOptions) -> Layout:
         )
     preferred = "".join((options.log_item_column or "").split())
     usual = CATALOGUE_NAMES | {"item": f"{preferred} {CATALOGUE_NAMES['item']}"}
-    return Layout(usual, [("item",)], "--items-column {role}=COLUMN", options.columns)
+    flag = "--items-column {role}=COLUMN"
+    return Layout(usual, [("item",)], flag, "--items-encoding", options.columns)
 
 
 def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:

@@ -79,7 +79,8 @@ def _layout(options: LogOptions) -> Layout:
     named = {role: name for role, name in flags.items() if name is not None}
     if options.time_column == "none":
         named["date"] = "none"
-    return Layout(LOG_NAMES, [("session", "visitor"), ("item",)], "--{role}-column", named)
+    required = [("session", "visitor"), ("item",)]
+    return Layout(LOG_NAMES, required, "--{role}-column", "--encoding", named)
 
 
 def _event_types(rows: Rows) -> dict[str, int]:

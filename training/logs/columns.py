@@ -46,6 +46,7 @@ class Layout:
     """At least one role of each group."""
     flag: str
     """How a user names the column for `{role}`."""
+    encoding_flag: str
     named: Mapping[str, str]
     """The columns that the user has named."""
 

@@ -16,8 +16,8 @@ from training.logs.columns import Layout
 from training.logs.delimited import delimited_table
 from training.logs.errors import LogError
 from training.logs.json_lines import json_table
+from training.logs.synthetic import is_synthetic
 from training.logs.table import Table, quoted
-from training.simulator import SYNTHETIC_KEY
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -56,7 +56,7 @@ def open_tables(
     except UnicodeError:
         raise LogError(
             f"{path} is not {encoding} text; if it is text at all, name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16."
+            f"as in {layout.encoding_flag} cp1252 or {layout.encoding_flag} utf-16."
         ) from None
     except (OSError, EOFError, zlib.error, zstd.ZstdError, CalamineError) as error:
         raise LogError(f"{path} cannot be read: {error}.") from None
@@ -82,13 +82,12 @@ def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> Table:
     scan = f"read_parquet({quoted(copy)}, hive_partitioning = false"
     columns = db.execute(f"DESCRIBE FROM {scan})").fetchall()
     cells = [f"{_as_text(f'#{at + 1}', kind)} AS c{at}" for at, (_, kind, *_) in enumerate(columns)]
-    labels = db.execute(f"SELECT decode(key) FROM parquet_kv_metadata({quoted(copy)})").fetchall()
     return Table(
         name,
         columns=[column for column, *_ in columns],
         query=f"""SELECT row_number() OVER () AS line, false AS blank, NULL AS fault,
             {", ".join(cells)} FROM {scan})""",
-        synthetic=(SYNTHETIC_KEY,) in labels,
+        synthetic=is_synthetic(db, copy),
     )
 
 

@@ -14,7 +14,8 @@ CREATE MACRO from_iso(text) AS plausible(epoch(try_cast(text AS TIMESTAMPTZ)));
 CREATE MACRO from_epoch(number) AS plausible(number / CASE
     WHEN number < 1e11 THEN 1 WHEN number < 1e14 THEN 1e3 WHEN number < 1e17 THEN 1e6 ELSE 1e9 END);
 CREATE MACRO joined(day, clock) AS CASE WHEN day IS NULL THEN clock
-    WHEN regexp_matches(clock, '^\d\d?:\d\d') THEN day || ' ' || clock ELSE coalesce(clock, day) END;
+    WHEN regexp_matches(clock, '^\d\d?:\d\d') THEN day || ' ' || clock
+    ELSE coalesce(clock, day) END;
 -- The spellings that cannot be mistaken. 1.4E+09 is a time that a spreadsheet has rounded.
 CREATE MACRO plain_time(text) AS CASE
     WHEN text[5] = '-' THEN from_iso(text)
@@ -48,7 +49,8 @@ WITH split AS (
                        ['first', 'second', 'year', 'rest']) AS digits,
         regexp_extract(spelled, '^(\d{4})[./年-](\d\d?)[./月-](\d\d?)日?(.*)$',
                        ['year', 'month', 'day', 'rest']) AS sortable,
-        regexp_extract(spelled, '^(?:\pL+,? )?(\d\d?)[ /-](\pL{3})\pL*\.?,?[ /-](\d{4}|\d\d):?(.*)$',
+        regexp_extract(spelled,
+                       '^(?:\pL+,? )?(\d\d?)[ /-](\pL{3})\pL*\.?,?[ /-](\d{4}|\d\d):?(.*)$',
                        ['day', 'month', 'year', 'rest']) AS british,
         regexp_extract(spelled, '^(?:\pL+,? )?(\pL{3})\pL*\.? (\d\d?),? (\d{4})(.*)$',
                        ['month', 'day', 'year', 'rest']) AS american
@@ -84,7 +86,8 @@ def settle_spellings(db: DuckDBPyConnection, order: DateOrder | None) -> DateOrd
         f"""SELECT min(spelled) FILTER ("day-first" IS NOT NULL AND "month-first" IS NULL),
             min(spelled) FILTER ("month-first" IS NOT NULL AND "day-first" IS NULL),
             min(spelled) FILTER ("day-first" <> "month-first"),
-            count(coalesce(certain, "day-first", "month-first")) + (SELECT count(seconds) FROM rows),
+            count(coalesce(certain, "day-first", "month-first"))
+                + (SELECT count(seconds) FROM rows),
             avg(({SERIAL_DAYS})::INT) > 0.75 FROM spellings"""
     ).fetchall()
     ask = "say which with --date-order day-first or --date-order month-first"

@@ -1,0 +1,100 @@
+"""`demo`: from nothing to a running service."""
+
+import json
+import os
+import shutil
+import socket
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Option
+
+from app.cli.extras import TRAINER, require
+from app.cli.logs import DEMO_ITEMS, DEMO_SESSIONS
+from app.cli.scores import show_comparison
+from app.cli.signals import stoppable
+from app.cli.terminal import Output, progress
+from app.settings import Settings
+from model_store import ModelStore
+from model_store.errors import NextclickError
+from training.options import NO_TEXT_ENCODER, TrainOptions
+from training.products import Product
+
+HOST = "127.0.0.1"
+
+
+def demo(
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="0 takes any free one.")
+    ] = 8000,
+) -> None:
+    """Train on a synthetic shop and serve it, with a page to try.
+
+    The demo has a store and a Redis of its own, which it deletes when it stops.
+
+    \b
+    Example:
+      nextclick demo --port 8080
+    """
+    has_redis = shutil.which("redis-server") or shutil.which("valkey-server")
+    require(TRAINER if has_redis else TRAINER | {"fakeredis": "demo"})
+    for variable in [name for name in os.environ if name.upper().startswith("NEXTCLICK_")]:
+        del os.environ[variable]  # they describe a real service
+    port = _free_port(port)
+    out = Output()
+    with stoppable(), TemporaryDirectory(prefix="nextclick-") as folder:
+        products = _train(ModelStore(folder), out)
+        from app import server
+
+        _invite(f"http://{HOST}:{port}", products, out)
+        settings = Settings(
+            store=Path(folder), host=HOST, port=port, playground=True, drain_seconds=0
+        )
+        server.serve_demo(settings)
+
+
+def _free_port(port: int) -> int:
+    """Better to learn that the port is taken before training than after."""
+    try:
+        with socket.create_server((HOST, port)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise NextclickError(
+            f"Cannot listen on port {port} ({os.strerror(error.errno or 0)}); "
+            "choose another with --port."
+        ) from None
+
+
+def _train(store: ModelStore, out: Output) -> list[Product]:
+    from training.simulator import simulate
+
+    log, products = simulate(DEMO_ITEMS, DEMO_SESSIONS)
+    out.say(f"Training on a synthetic shop: {len(products):,} products, {len(log):,} sessions.\n")
+    from training import pipeline
+
+    options = TrainOptions(device="cpu", text_encoder=NO_TEXT_ENCODER, synthetic=True)
+    with redirect_stdout(sys.stderr):
+        outcome = pipeline.train(log, store, options, products=products, progress=progress)
+    assert outcome is not None
+    show_comparison(outcome.version.manifest, out)
+    store.promote(outcome.version.name, force=True)  # a demo has no live model to protect
+    out.say(f"Report: {outcome.version.path / 'report.html'}\n")
+    return products
+
+
+def _invite(url: str, products: list[Product], out: Output) -> None:
+    def post(path: str, body: object) -> str:
+        return f"curl -s '{url}{path}' -H 'Content-Type: application/json' -d '{json.dumps(body)}'"
+
+    first, second = products[:2]
+    out.say(f"Open {url}/ and click some products; the API's docs are at {url}/docs", "bold")
+    out.say("Or paste these into another terminal. Ctrl-C stops the demo.\n")
+    out.say(f"# A visitor looks at {first.title}")
+    out.say(post("/sessions/visitor-1/events", {"item_id": first.item_id}))
+    out.say("# What will they want next?")
+    out.say(f"curl -s '{url}/sessions/visitor-1/recommendations?k=5'")
+    out.say(f"# The same in one call that stores nothing, after {second.title} too")
+    out.say(post("/recommendations", {"items": [first.item_id, second.item_id], "k": 5}) + "\n")

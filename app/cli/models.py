@@ -1,0 +1,101 @@
+"""`models`: releases."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from app.cli.flags import DEFAULT_STORE, Json, Store
+from app.cli.scores import percent
+from app.cli.terminal import Output
+from model_store import Manifest, ModelStore
+
+commands = Typer(help="List, promote, roll back and prune model versions.", no_args_is_help=True)
+
+
+@commands.command("list")
+def list_versions(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
+    """List the versions, oldest first."""
+    models = ModelStore(store)
+    live, versions, unreadable = models.live(), models.versions(), models.unreadable()
+    out = Output(as_json, brief=True)
+    if versions:
+        out.table(
+            ["Version", "Model", ">Items", ">Clicks", ">HR@20", ">MRR@20", "State"],
+            [_row(manifest, live) for manifest in versions],
+        )
+    else:
+        out.say(f"{store} has no versions; make one with `nextclick train LOG`.")
+    for manifest in versions:
+        if manifest.objections:
+            out.say(f"The gate refused {manifest.version}: {' '.join(manifest.objections)}")
+    for name, reason in unreadable.items():
+        out.say(f"Cannot read {name}: {reason}")
+    listed = [manifest.model_dump(mode="json", exclude={"checksums"}) for manifest in versions]
+    out.result({"live": live, "versions": listed, "unreadable": unreadable})
+
+
+def _row(manifest: Manifest, live: str | None) -> list[str]:
+    scores = manifest.validation or {}
+    states = {
+        "live": manifest.version == live,
+        "refused": manifest.objections,
+        "synthetic": manifest.data.synthetic,
+    }
+    return [
+        manifest.version,
+        manifest.model,
+        f"{manifest.data.items:,}",
+        f"{manifest.data.events:,}",
+        percent(scores.get("hr@20")),
+        percent(scores.get("mrr@20")),
+        ", ".join(state for state, holds in states.items() if holds),
+    ]
+
+
+@commands.command()
+def promote(
+    version: Annotated[str, Argument(metavar="V", help="A name from `nextclick models list`.")],
+    force: Annotated[bool, Option("--force", help="Overrule the release gate.")] = False,
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """Make a version live; servers switch to it by themselves.
+
+    \b
+    Example:
+      nextclick models promote 20260131-020000-000
+    """
+    ModelStore(store).promote(version, force=force)
+    _announce(version, as_json)
+
+
+@commands.command()
+def rollback(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
+    """Return to the version that was live before this one."""
+    _announce(ModelStore(store).rollback(), as_json)
+
+
+def _announce(live: str, as_json: bool) -> None:
+    out = Output(as_json, brief=True)
+    out.say(f"Version {live} is live.")
+    out.result({"live": live})
+
+
+@commands.command()
+def prune(
+    keep: Annotated[int, Option(min=0, metavar="N", help="How many of the newest to keep.")] = 5,
+    store: Store = DEFAULT_STORE,
+    as_json: Json = False,
+) -> None:
+    """Delete old versions.
+
+    The live version, the one that rollback returns to and those in use are always spared.
+
+    \b
+    Example:
+      nextclick models prune --keep 3
+    """
+    pruned = ModelStore(store).prune(keep)
+    out = Output(as_json, brief=True)
+    out.say(f"Deleted {', '.join(pruned)}." if pruned else "Nothing to delete.")
+    out.result({"pruned": pruned})

@@ -1,0 +1,116 @@
+"""The flags of the commands that read logs and catalogues, and what those say about them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import BadParameter, Option
+
+from app.cli.flags import Given, flag_group
+from app.cli.terminal import Output, working
+from training.products import Product
+
+if TYPE_CHECKING:
+    from training.sessions import Sessions
+
+LOGS_HELP = "CSV, Parquet, JSON Lines or xlsx files, folders or globs, read as one log."
+
+
+def _column(holding: str) -> Any:
+    return Annotated[str | None, Option(metavar="NAME|N", help=f"The column of {holding}.")]
+
+
+def _encoding(of: str) -> Any:
+    return Annotated[
+        str | None, Option(metavar="NAME", help=f"The {of}'s text encoding. [default: utf-8]")
+    ]
+
+
+log_flags = flag_group(
+    "reader",
+    {
+        "session_column": _column("session ids, by name or by number from 1"),
+        "visitor_column": _column("visitor ids, from which sessions are cut"),
+        "item_column": _column("item ids"),
+        "time_column": _column("times, or none"),
+        "order_column": _column("numbers that order a session's clicks, or none"),
+        "type_column": _column("event types, or none"),
+        "event_types": Annotated[
+            list[str] | None,
+            Option("--event-type", metavar="TYPE", help="Keep only this type; may be repeated."),
+        ],
+        "session_gap": Annotated[
+            float | None,
+            Option(
+                min=0.01,
+                metavar="MINUTES",
+                help="The pause that ends a session. [default: 30 for visitor ids, else none]",
+            ),
+        ],
+        "max_session_length": Annotated[
+            int | None,
+            Option(min=2, metavar="N", help="Longer sessions are taken for bots. [default: 1000]"),
+        ],
+        "date_order": Annotated[
+            Literal["day-first", "month-first"] | None,
+            Option(help="For dates such as 03/02/2024, if the column does not settle it."),
+        ],
+        "encoding": _encoding("log"),
+        "max_rejected": Annotated[
+            float | None,
+            Option(min=0, max=1, metavar="SHARE", help="Stop at more bad rows. [default: 0.05]"),
+        ],
+    },
+)
+catalogue_flags = flag_group(
+    "catalogue",
+    {
+        "items": Annotated[
+            Path | None,
+            Option(metavar="FILE", help="The catalogue: titles, descriptions, categories, stock."),
+        ],
+        "items_column": Annotated[
+            list[str] | None,
+            Option(metavar="ROLE=NAME", help="A catalogue column, as in title=Bezeichnung."),
+        ],
+        "items_encoding": _encoding("catalogue"),
+    },
+)
+
+
+def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str) -> "Sessions":
+    from training.logs import LogOptions, read_log
+    from training.logs.account import describe_log
+
+    with working(f"Reading the {title.lower()}"):
+        log = read_log(paths, LogOptions(**reader))
+    out.facts(title, describe_log(log.reading))
+    return log
+
+
+def read_products(
+    catalogue: Given, reader: Given, log: "Sessions | None", out: Output
+) -> tuple[list[Product], dict[str, Any] | None]:
+    """Nothing, without `--items`."""
+    from training.logs import CatalogueOptions, inspect_catalogue
+    from training.logs.account import describe_catalogue
+
+    if "items" not in catalogue:
+        return [], None
+    pairs = catalogue.get("items_column", [])
+    if not all("=" in pair for pair in pairs):
+        raise BadParameter("write ROLE=NAME, as in title=Name.", param_hint="--items-column")
+    options = CatalogueOptions(
+        columns=dict(pair.split("=", 1) for pair in pairs),
+        log_item_column=log.reading["files"][0]["columns"]["item"] if log else None,
+        encoding=catalogue.get("items_encoding", CatalogueOptions.encoding),
+        max_rejected=reader.get("max_rejected", CatalogueOptions.max_rejected),
+    )
+    with working("Reading the catalogue"):
+        products, reading = inspect_catalogue(catalogue["items"], options)
+    if log:
+        listed = {product.item_id for product in products}
+        reading["clicked"] = len(listed.intersection(log.item_ids))
+        reading["unlisted"] = len(log.item_ids) - reading["clicked"]
+    out.facts("Catalogue", describe_catalogue(reading))
+    return products, reading

@@ -1,0 +1,89 @@
+"""`recommend`: one list, with no server."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from app.cli.extras import RUNTIME, require
+from app.cli.flags import DEFAULT_STORE, Device, ExcludeSeen, Json, Store, VersionName
+from app.cli.terminal import Output, complain
+
+WORDS_SHOWN = 6
+
+
+def recommend(
+    clicks: Annotated[
+        list[str] | None, Argument(metavar="ITEM", help="The items clicked, oldest first.")
+    ] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="How many items to list.")] = 20,
+    exclude_seen: ExcludeSeen = "last",
+    exclude: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="Leave this item out; may be repeated.")
+    ] = None,
+    category: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this category; may be repeated.")
+    ] = None,
+    candidate: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="Rank only this item; may be repeated.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Show which words drew the attention (corgi only).")
+    ] = False,
+    store: Store = DEFAULT_STORE,
+    version: VersionName = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """List what a visitor with these clicks wants next.
+
+    \b
+    Examples:
+      nextclick recommend sku-1 sku-2 -k 5
+      nextclick recommend sku-1 --category Kitchen --exclude-seen all --json
+    """
+    require(RUNTIME)
+    from nextclick import Recommender
+
+    clicks = clicks or []
+    recommender = Recommender.load(store, version, device=device)
+    found = recommender.recommend(
+        clicks,
+        k,
+        exclude_seen=exclude_seen,
+        exclude=exclude or (),
+        categories=category or (),
+        candidates=candidate or None,
+        explain=explain,
+    )
+    catalogue = recommender.catalogue
+    if unknown := [item_id for item_id in clicks if item_id not in catalogue]:
+        complain(f"Skipped, as the model does not know them: {', '.join(unknown)}")
+
+    def titled(item_id: str) -> str:
+        return f"{catalogue.title(item_id)} ({item_id})" if catalogue.title(item_id) else item_id
+
+    out = Output(as_json, brief=True)
+    known = [titled(item_id) for item_id in clicks if item_id in catalogue]
+    out.say("Popular items" if found.source == "popular" else f"After {' > '.join(known)}", "bold")
+    titles = [catalogue.title(item_id) for item_id in found.item_ids]
+    if found:
+        out.table(
+            [">#", "Item", ">Score", "Title" if any(titles) else ""],
+            [
+                [str(rank), item_id, f"{score:.3f}", titles[rank - 1]]
+                for rank, (item_id, score) in enumerate(found, start=1)
+            ],
+        )
+    else:
+        out.say("No item passes these filters.")
+    if found.attention:
+        out.table(
+            ["Clicked", "Words that drew the attention"],
+            [[titled(item_id), _strongest(words)] for item_id, words in found.attention.items()],
+        )
+    out.result(found.as_reply())
+
+
+def _strongest(words: list[tuple[str, float]]) -> str:
+    strongest = sorted(words, key=lambda pair: -pair[1])[:WORDS_SHOWN]
+    return ", ".join(f"{word} {share:.0%}" for word, share in strongest)
