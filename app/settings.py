@@ -1,10 +1,12 @@
 """Everything about the service that can be set, by flag or by `NEXTCLICK_*` variable."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from nextclick.query import Device
 
 
 class Settings(BaseSettings):
@@ -17,8 +19,7 @@ class Settings(BaseSettings):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
     workers: int = Field(1, ge=1, description="Worker processes; one for each core.")
-    # Spelt out, because importing the engine's `Device` would load the engine for `--help`.
-    device: Literal["auto", "cpu", "cuda", "webgpu"] = Field(
+    device: Device = Field(
         "auto", description="Where the model runs; auto takes a CUDA card if there is one."
     )
     threads: int = Field(1, ge=1, description="Model threads in each worker.")

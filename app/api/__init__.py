@@ -1,0 +1,1 @@
+"""The HTTP interface: schemas, routes, and who may call them."""

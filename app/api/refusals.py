@@ -1,0 +1,68 @@
+"""How a fault becomes an HTTP reply."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.storage.database import RedisFull, RedisUnavailable, RedisUnsuitable
+from app.storage.stock import TooManyOverrides
+from nextclick.query import QueryError
+
+MAX_FIELDS_NAMED = 10
+REASONS = {
+    401: "unauthorized",
+    403: "forbidden",
+    409: "too_large",
+    413: "too_large",
+    422: "invalid",
+    500: "internal",
+}
+OUTAGES = "overloaded", "redis_unavailable", "redis_full"
+
+Header = tuple[bytes, bytes]
+
+logger = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, detail: Any, outage: str | None = None) -> None:
+        self.status = status
+        self.detail = detail
+        self.reason = outage or REASONS[status]
+
+    @property
+    def headers(self) -> Sequence[Header]:
+        if self.status == 503:
+            return [(b"retry-after", b"1")]
+        return [(b"www-authenticate", b"Bearer")] if self.status == 401 else []
+
+
+def invalid(message: str, *place: str) -> Refusal:
+    return Refusal(422, [{"loc": place, "msg": message, "type": "value_error"}])
+
+
+def invalid_fields(error: ValidationError, *place: str) -> Refusal:
+    """In FastAPI's usual form, without the input: it may be huge, or a key."""
+    found = error.errors(include_url=False, include_context=False, include_input=False)
+    return Refusal(
+        422, [fault | {"loc": (*place, *fault["loc"])} for fault in found[:MAX_FIELDS_NAMED]]
+    )
+
+
+def refusal_for(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case RedisFull():
+            return Refusal(503, str(error), "redis_full")
+        case RedisUnavailable() | RedisUnsuitable():
+            advice = "Try again; send events with the same event_id."
+            return Refusal(503, f"{error} {advice}", "redis_unavailable")
+        case QueryError():
+            return invalid(str(error), "query")
+        case TooManyOverrides():
+            return Refusal(409, str(error))
+    logger.error("A request failed.", exc_info=error)
+    return Refusal(500, "The service failed on this request; its log says why.")

@@ -1,0 +1,70 @@
+"""Health, readiness and metrics. They need no key and are never shed."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from app import metrics
+from app.api.schemas import Readiness, RefusedVersion
+from app.storage import event_log
+from app.worker import Worker
+from model_store.errors import NextclickError
+
+
+def status_routes(worker: Worker) -> APIRouter:
+    router = APIRouter(tags=["status"])
+
+    @router.get("/healthz")
+    async def health() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @router.get("/readyz", responses={503: {"model": Readiness}})
+    async def readiness(response: Response) -> Readiness:
+        """503 until Redis has been reached once.
+
+        A later outage is only `degraded`: it hits every replica, and they still serve fallbacks.
+        """
+        live, refusal = worker.releases.live, worker.releases.refusal
+        reply = Readiness(
+            status="ready" if worker.redis_is_up else "degraded",
+            model_version=live.manifest.version,
+            model=live.manifest.model,
+            device=live.device,
+            synthetic=live.manifest.data.synthetic,
+            redis="up" if worker.redis_is_up else "down",
+            refused=RefusedVersion.model_validate(refusal, from_attributes=True)
+            if refusal
+            else None,
+        )
+        if not worker.knows_stock:
+            reply.status, response.status_code = "starting", 503
+        return reply
+
+    @router.get("/metrics", response_class=Response)
+    async def prometheus_metrics() -> Response:
+        """Prometheus's text format, over all the workers of this server."""
+        text = await asyncio.to_thread(metrics.render, await _read_from_redis(worker))
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router
+
+
+async def _read_from_redis(worker: Worker) -> list[Metric]:
+    if not worker.redis_is_up:
+        return []
+    try:
+        lengths = await event_log.lengths(worker.database)
+        dropped = await event_log.dropped(worker.database)
+    except NextclickError:
+        return []
+    fill = max(lengths) / event_log.bucket_cap(worker.database, worker.settings)
+    return [
+        GaugeMetricFamily("nextclick_log_events", "Events not yet exported.", sum(lengths)),
+        GaugeMetricFamily("nextclick_log_fill_ratio", "The fullest log against its cap.", fill),
+        CounterMetricFamily("nextclick_log_dropped", "Events dropped unexported.", dropped),
+        GaugeMetricFamily("nextclick_stock_overrides", "Items set by PATCH.", len(worker.stock)),
+    ]

@@ -1,0 +1,175 @@
+"""Runs the service: its socket, its Redis, and its worker processes."""
+
+import asyncio
+import gc
+import logging
+import logging.config
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from redis.asyncio import Redis
+from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from app.settings import Settings
+from app.storage.database import Database, RedisUnavailable
+from app.storage.private_redis import find_server, redis_url
+from model_store import ModelStore
+from model_store.errors import NextclickError
+
+BACKLOG = 2048
+LOGGING: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s [%(process)d] %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "loggers": {
+        name: {"handlers": ["stderr"], "level": level, "propagate": False}
+        # redis-py's messages can quote commands, and so session ids.
+        for name, level in {"app": "INFO", "uvicorn": "WARNING", "redis": "CRITICAL"}.items()
+    },
+}
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or Ctrl-C, then finish the requests in hand and return."""
+    store = ModelStore(settings.store)
+    if store.live() is None:
+        store.open()  # Explains what to do, before any Redis is started.
+    with _listening(settings) as listener, redis_url(settings) as url:
+        asyncio.run(_check_redis(Database(url, settings.redis_write_timeout)))
+        if settings.workers == 1:
+            _run_here(settings, url, listener)
+        else:
+            _run_workers(settings, url, listener)
+
+
+def serve_demo(settings: Settings) -> None:
+    """The same on a Redis of its own: in this process, if no server is installed."""
+    unset = dict.fromkeys(["redis_url", "canary_version", "shadow_version"])
+    settings = settings.model_copy(update=unset)
+    if find_server():
+        serve(settings)
+        return
+    if not (find_spec("fakeredis") and find_spec("lupa")):
+        raise NextclickError("The demo needs redis-server, or: pip install 'fakeredis[lua]'")
+    from fakeredis import FakeAsyncRedis
+
+    with _listening(settings) as listener:
+        logger.warning("No redis-server is installed: using fakeredis, which forgets on exit.")
+        _run_here(settings, FakeAsyncRedis(decode_responses=True, protocol=2), listener)
+
+
+@contextmanager
+def _listening(settings: Settings) -> Iterator[socket.socket]:
+    logging.config.dictConfig(LOGGING)
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (settings.host, settings.port), family=family, backlog=BACKLOG
+        )
+    except OSError as error:
+        raise NextclickError(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. "
+            "Choose another --host or --port."
+        ) from error
+    # uvicorn raises the signal again once it has drained. As an exception, it lets us clean up.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with listener, suppress(KeyboardInterrupt):
+            yield listener
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+async def _check_redis(database: Database) -> None:
+    """A Redis that is down may come up, and workers wait for it. An unsuitable one stops us."""
+    try:
+        with suppress(RedisUnavailable):
+            await database.connect()
+    finally:
+        await database.close()
+
+
+def _run_here(settings: Settings, redis: str | Redis, listener: socket.socket) -> None:
+    app = _build_app(settings, redis)
+    _say_where(listener)
+    uvicorn.Server(_configure(lambda: app, settings)).run([listener])
+
+
+def _run_workers(settings: Settings, url: str, listener: socket.socket) -> None:
+    with tempfile.TemporaryDirectory(prefix="nextclick-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        shared = Path(folder)
+        _say_where(listener)
+        factory = partial(_start_worker, settings, url, shared)
+        Multiprocess(_configure(factory, settings), [listener]).run()
+        if (shared / "fault").exists():
+            raise NextclickError((shared / "fault").read_text())
+
+
+def _start_worker(settings: Settings, url: str, shared: Path) -> ASGIApp:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        return _build_app(settings, url, shared / "last-good")
+    except Exception as error:
+        if not isinstance(error, NextclickError):
+            logger.exception("A worker could not start.")
+        (shared / "fault").write_text(str(error))
+        sys.exit(STARTUP_FAILURE)
+
+
+def _stop_with_parent() -> None:
+    """A worker that outlived a killed server would keep the port from the next one."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _build_app(settings: Settings, redis: str | Redis, last_good: Path | None = None) -> ASGIApp:
+    # Imported here, so that a process that only supervises workers does not load the engine.
+    from app.factory import create_app
+    from app.worker import Worker
+
+    gc.freeze()  # Collections pause requests; they need not search the libraries again.
+    sys.setswitchinterval(0.0005)  # A thread that loads a version must yield to requests quickly.
+    return create_app(Worker(settings, Database(redis, settings.redis_write_timeout), last_good))
+
+
+def _configure(factory: Any, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        factory,
+        factory=True,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=LOGGING,
+        access_log=False,  # Its lines would hold session ids.
+        proxy_headers=False,
+        server_header=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=75,  # Longer than load balancers', so that they close first.
+        timeout_lame_duck=settings.drain_seconds,
+        timeout_graceful_shutdown=8,
+        timeout_worker_healthcheck=30,
+    )
+
+
+def _say_where(listener: socket.socket) -> None:
+    host, port = listener.getsockname()[:2]
+    logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)

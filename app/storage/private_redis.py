@@ -1,0 +1,185 @@
+"""The Redis server that nextclick runs for itself when it is given none.
+
+All commands on one store share one server: the first starts it, or adopts one that a killed
+command left behind, and the last stops it. Three file locks, which die with their holders, see to
+that:
+
+    server.lock    held by the server process, so the folder never has two
+    users.lock     shared by the commands that need the server
+    control.lock   held by whoever is starting or stopping it
+"""
+
+import fcntl
+import hashlib
+import logging
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import redis
+
+from app.settings import Settings
+from model_store.disk import exclusive_lock, shared_lock
+from model_store.errors import NextclickError
+
+FOLDER = ".redis"
+MAX_SOCKET_PATH = 100  # The kernel's limit is 103 bytes on macOS and 107 on Linux.
+PATIENCE_SECONDS = 120  # A full append-only file takes a while to load.
+CHECK_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+def find_server() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+@contextmanager
+def redis_url(settings: Settings) -> Iterator[str]:
+    """The URL that was given, or that of the store's private server while the block lasts."""
+    if settings.redis_url:
+        yield settings.redis_url
+    else:
+        with PrivateRedis(settings.store.resolve() / FOLDER, settings.redis_memory_mb).use() as url:
+            yield url
+
+
+class PrivateRedis:
+    def __init__(self, folder: Path, memory_mb: int) -> None:
+        self._folder = folder
+        self._memory_mb = memory_mb
+        self._child: subprocess.Popen[bytes] | None = None
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            for name in ("server", "users", "control"):
+                (folder / f"{name}.lock").touch()
+        except OSError as error:
+            raise NextclickError(
+                f"Cannot keep a private Redis in {folder}: {error.strerror}. "
+                "Check --store, or name a server with --redis-url."
+            ) from error
+        self._socket = _socket_for(folder)
+        self._url = f"unix://{quote(str(self._socket))}"
+
+    @contextmanager
+    def use(self) -> Iterator[str]:
+        try:
+            with shared_lock(self._folder / "users.lock"):
+                self._ensure_running()
+                with self._restarting():
+                    yield self._url
+        finally:
+            self._stop_if_unused()
+
+    @contextmanager
+    def _restarting(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(CHECK_SECONDS):
+                try:
+                    if not self._is_running():
+                        logger.warning("The private Redis has stopped; starting it again.")
+                        self._ensure_running()
+                except (NextclickError, OSError) as error:
+                    logger.error("%s", error)
+
+        watcher = threading.Thread(target=watch, name="private-redis", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+    def _is_running(self) -> bool:
+        if self._child:
+            self._child.poll()  # Reaps it, if it has died.
+        return _is_locked(self._folder / "server.lock")
+
+    def _ensure_running(self) -> None:
+        with exclusive_lock(self._folder / "control.lock"):
+            if not self._is_running():
+                self._launch()
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while self._is_running() and time.monotonic() < deadline:
+                with suppress(redis.RedisError), self._client() as client:
+                    client.ping()
+                    return
+                time.sleep(0.01)
+        raise NextclickError(
+            f"The private Redis did not start. {self._folder / 'redis.log'} says why."
+        )
+
+    def _launch(self) -> None:
+        executable = find_server()
+        if executable is None:
+            raise NextclickError(
+                "Sessions need Redis, and neither redis-server nor valkey-server is on PATH. "
+                "Run `apt install redis-server` or `brew install redis`, or pass --redis-url."
+            )
+        options = {
+            "port": 0,
+            "unixsocket": self._socket,
+            "unixsocketperm": 700,
+            "dir": self._folder,
+            "appendonly": "yes",
+            "appendfsync": "always",
+            "save": "",
+            "maxmemory": f"{self._memory_mb}mb",
+            "maxmemory-policy": "noeviction",
+        }
+        arguments = [part for name, value in options.items() for part in (f"--{name}", str(value))]
+        with (
+            (self._folder / "server.lock").open() as lock,
+            (self._folder / "redis.log").open("w") as log,
+        ):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self._child = subprocess.Popen(
+                [executable, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,  # Ctrl-C must not stop it before the requests have drained.
+            )
+
+    def _stop_if_unused(self) -> None:
+        with exclusive_lock(self._folder / "control.lock"):
+            if _is_locked(self._folder / "users.lock"):
+                return
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while self._is_running() and time.monotonic() < deadline:
+                with suppress(redis.RedisError), self._client() as client:
+                    client.shutdown()
+                time.sleep(0.01)
+
+    def _client(self) -> redis.Redis:
+        return redis.Redis.from_url(self._url, protocol=2)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with exclusive_lock(path, wait=False):
+            return False
+    except BlockingIOError:
+        return True
+
+
+def _socket_for(folder: Path) -> Path:
+    socket = folder / "redis.sock"
+    if len(bytes(socket)) <= MAX_SOCKET_PATH:
+        return socket
+    digest = hashlib.sha256(bytes(folder)).hexdigest()[:16]
+    # Not TMPDIR: it may be long too, and differ between `serve` and a scheduled export.
+    shorter = Path("/tmp") / f"nextclick-{digest}"
+    shorter.mkdir(mode=0o700, exist_ok=True)
+    if shorter.lstat().st_uid != os.getuid():
+        raise NextclickError(f"{shorter} belongs to another user. Remove it, or pass --redis-url.")
+    return shorter / socket.name

@@ -1,0 +1,79 @@
+"""What one worker process holds, and what it does between requests."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from app import metrics
+from app.serving.lists import Lists
+from app.serving.monitor import Monitor
+from app.serving.releases import Releases
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.sessions import SessionStore
+from app.storage.stock import Stock
+from model_store.errors import NextclickError
+
+POLL_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(
+        self, settings: Settings, database: Database, last_good: Path | None = None
+    ) -> None:
+        self.settings = settings
+        self.database = database
+        self.sessions = SessionStore(database, settings)
+        self.stock = Stock(database)
+        self.releases = Releases(settings, self.stock, last_good)
+        self.lists = Lists(self.releases)
+        self.monitor = Monitor(self.releases, settings.monitor_share)
+        self.redis_is_up: bool | None = None
+        self.knows_stock = False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self.releases.start()
+        chores = self._follow_redis, self.releases.follow_store, self.monitor.rank_samples
+        await self._follow_redis()
+        tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await self.database.close()
+
+    async def _follow_redis(self) -> None:
+        was_up = self.redis_is_up
+        try:
+            if not was_up:
+                await self.database.connect()
+            await self.stock.catch_up()
+        except NextclickError as error:
+            self.redis_is_up = False
+            if was_up is not False:
+                logger.error("%s Until it is back, lists fall back and events get 503.", error)
+        else:
+            self.redis_is_up = self.knows_stock = True
+            if was_up is False:
+                logger.info("Redis is back.")
+        metrics.REDIS_UP.set(self.redis_is_up)
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+    last_fault = None
+    while True:
+        try:
+            await chore()
+            last_fault = None
+        except Exception as error:
+            if repr(error) != last_fault:
+                logger.exception("%s failed, and will be tried again.", chore.__name__)
+            last_fault = repr(error)
+        await asyncio.sleep(POLL_SECONDS)

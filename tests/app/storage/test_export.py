@@ -1,0 +1,151 @@
+import multiprocessing
+import os
+import resource
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from app import export
+from app.export import export_events
+from app.settings import Settings
+from app.storage import keys
+from app.storage.sessions import NewEvent
+from model_store.errors import NextclickError
+from tests.app.servers import exported_rows
+from training.logs import read_log
+
+
+def click(storage, session_id, *items):
+    storage.append(session_id, *map(NewEvent, items))
+
+
+def exported(*folders):
+    return [row["item_id"] for row in exported_rows(*folders)]
+
+
+def test_each_run_adds_one_file_of_the_new_events_and_empties_the_log(storage, tmp_path):
+    click(storage, "s", "a", "b")
+    first = export_events(tmp_path, storage.settings)
+    nothing = export_events(tmp_path, storage.settings)
+    click(storage, "s", "c")
+    second = export_events(tmp_path, storage.settings)
+
+    assert (first.events, nothing.events, second.events, nothing.path) == (2, 0, 1, None)
+    assert sorted(tmp_path.glob("events-*")) == [first.path, second.path]
+    assert exported(tmp_path) == ["a", "b", "c"]
+    assert storage.redis.xlen(keys.log(0)) == 0
+
+
+def test_training_reads_the_exports_in_the_stored_order(storage, tmp_path):
+    at = 1_790_000_000_000_000
+    storage.append("s", NewEvent("z", None, at + 1), NewEvent("007", None, at + 1), NewEvent("é"))
+    export_events(tmp_path / "out", storage.settings)
+    storage.append("s", NewEvent("1.10", None, at), NewEvent("a", None, at + 1), NewEvent("b"))
+    export_events(tmp_path / "out", storage.settings)
+
+    log = read_log([tmp_path / "out"])
+
+    assert storage.items("s") == ["1.10", "z", "007", "a", "é", "b"]
+    assert [log.item_ids[i] for i in log.clicks] == storage.items("s")
+
+
+def test_a_deleted_session_loses_only_its_earlier_events(storage, tmp_path):
+    for item in ("before", "between"):
+        click(storage, "gone", item)
+        click(storage, "other", f"other {item}")
+        storage.run(storage.sessions.forget("gone"))
+    click(storage, "gone", "after")
+
+    result = export_events(tmp_path, storage.settings)
+
+    assert exported(tmp_path) == ["other before", "other between", "after"]
+    assert (result.events, result.forgotten) == (3, 2)
+
+
+def test_drops_are_reported_once_and_a_full_redis_can_be_exported(storage, tmp_path):
+    storage.configure(max_log_events=16)
+    click(storage, "s", *map(str, range(20)))
+    storage.fill()
+
+    assert export_events(tmp_path, storage.settings).dropped == 4
+    assert export_events(tmp_path, storage.settings).dropped == 0
+    assert exported(tmp_path) == [str(i) for i in range(4, 20)]
+
+
+def in_a_process(action, *arguments):
+    process = multiprocessing.get_context("fork").Process(target=action, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def export_until_killed(folder, settings, steps):
+    """kill -9 just before, or just after, the so-manyth command to Redis."""
+    countdown, command = iter(range(steps)), export.Database.command
+
+    def step():
+        if next(countdown, None) is None:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    async def mortal_command(*words):
+        step()
+        reply = await command(*words)
+        step()
+        return reply
+
+    export.Database.command = mortal_command
+    export_events(folder, settings)
+
+
+def test_a_run_killed_at_any_step_loses_and_doubles_nothing(storage, tmp_path):
+    sent, steps, status = [], 0, None
+    while status != 0:
+        sent.append(str(steps))
+        click(storage, "s", sent[-1])
+        status = in_a_process(export_until_killed, tmp_path / "a", storage.settings, steps)
+        assert status in (0, -signal.SIGKILL)
+        export_events(tmp_path / "b", storage.settings)  # Not even a run elsewhere confuses it.
+        export_events(tmp_path / "a", storage.settings)
+        assert sorted(exported(tmp_path / "a", tmp_path / "b"), key=int) == sent
+        steps += 1
+
+    assert steps > 15
+    assert not list(tmp_path.glob("*/*.part"))
+
+
+@pytest.mark.parametrize("names", ["aaaa", "abcd"])
+def test_runs_at_the_same_time_export_each_event_once(storage, tmp_path, names):
+    items = [str(i) for i in range(2500)]
+    click(storage, "s", *items)
+
+    def run(name):
+        with suppress(NextclickError):  # A run into another folder may be told that it lost.
+            export_events(tmp_path / name, storage.settings)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, names))
+
+    assert exported(*(tmp_path / name for name in set(names))) == items
+
+
+def export_without_room(folder, settings):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+    with pytest.raises(NextclickError, match="Cannot write"):
+        export_events(folder, settings)
+
+
+def test_a_run_that_cannot_write_leaves_the_events_for_the_next(storage, tmp_path):
+    click(storage, "s", "a", "b")
+
+    assert in_a_process(export_without_room, tmp_path, storage.settings) == 0
+    assert exported(tmp_path) == []
+    export_events(tmp_path, storage.settings)
+    assert exported(tmp_path) == ["a", "b"]
+
+
+def test_a_store_that_was_never_served_is_named(tmp_path):
+    with pytest.raises(NextclickError, match="no private Redis"):
+        export_events(tmp_path / "out", Settings(store=tmp_path))

@@ -1,0 +1,173 @@
+import asyncio
+import gzip
+import json
+import time
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from app.export import export_events
+from app.storage import event_log, keys
+from app.storage.database import Database, RedisFull, RedisUnavailable, RedisUnsuitable
+from app.storage.sessions import NewEvent
+
+NOW = int(time.time() * 1e6)
+HOUR = 3_600_000_000
+# Few values, so that ties are common; a microsecond apart, and on both sides of the present.
+TIMES = st.none() | st.sampled_from(
+    [NOW - HOUR, NOW - HOUR + 1, NOW - 1, NOW + HOUR, NOW + HOUR + 1]
+)
+EVENTS = st.tuples(TIMES, st.none() | st.sampled_from("abc"))
+
+
+@settings(
+    max_examples=60,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(requests=st.lists(st.lists(EVENTS, min_size=1, max_size=4), min_size=1, max_size=6))
+def test_order_and_deduplication_hold_in_the_session_and_its_export(storage, tmp_path, requests):
+    session_id = uuid.uuid4().hex
+    arrived, used_ids = [], set()
+    for number, request in enumerate(requests):
+        events = [NewEvent(f"{number}.{i}", None, *event) for i, event in enumerate(request)]
+        for event, is_new in zip(events, storage.append(session_id, *events), strict=True):
+            assert is_new == (event.event_id is None or event.event_id not in used_ids)
+            used_ids.add(event.event_id)
+            arrived += [event] * is_new
+
+    stored = storage.items(session_id)
+
+    assert sorted(stored) == sorted(event.item_id for event in arrived)
+    timed = sorted((e for e in arrived if e.microseconds), key=lambda e: e.microseconds)
+    timed_items = [event.item_id for event in timed]
+    assert [item for item in stored if item in timed_items] == timed_items
+    for i, event in enumerate(arrived):
+        if event.microseconds is None:
+            assert {e.item_id for e in arrived[:i]} <= set(stored[: stored.index(event.item_id)])
+    with gzip.open(export_events(tmp_path / "out", storage.settings).path) as file:
+        rows = sorted(map(json.loads, file), key=lambda row: row["timestamp"])
+    assert [row["item_id"] for row in rows] == stored
+
+
+def test_a_session_keeps_its_latest_events_and_a_late_retry_is_still_recognised(storage):
+    storage.configure(max_session_events=3)
+    first = NewEvent("0", event_id="first")
+    storage.append("s", first, *(NewEvent(str(i)) for i in range(1, 6)))
+
+    assert storage.append("s", first) == [False]
+    assert storage.append("s", NewEvent("old", microseconds=NOW - HOUR)) == [True]
+    assert storage.items("s") == ["3", "4", "5"]
+
+
+def test_event_ids_belong_to_their_session(storage):
+    assert storage.append("a", NewEvent("x", event_id="bc")) == [True]
+    assert storage.append("b", NewEvent("x", event_id="bc")) == [True]
+    assert storage.append("ab", NewEvent("x", event_id="c")) == [True]
+
+
+def test_sessions_and_event_ids_expire_and_an_event_renews_its_session(storage):
+    storage.configure(session_ttl=100, event_id_ttl=50)
+    storage.append("s", NewEvent("x", event_id="e"))
+    storage.redis.expire(keys.session(0, "s"), 5)
+    storage.append("s", NewEvent("y"))
+
+    assert 90 < storage.redis.ttl(keys.session(0, "s")) <= 100
+    assert 40 < storage.redis.ttl(keys.event_mark(0, "s", "e")) <= 50
+
+
+def test_the_log_is_capped_and_counts_what_it_drops(storage):
+    storage.configure(max_log_events=20)
+    storage.append("s", *(NewEvent(str(i)) for i in range(27)))
+
+    assert storage.run(event_log.lengths(storage.database)) == [20]
+    assert storage.run(event_log.dropped(storage.database)) == 7
+
+
+def together(storage, *calls):
+    async def gather():
+        return await asyncio.gather(*(call() for call in calls), return_exceptions=True)
+
+    return storage.run(gather())
+
+
+def test_waiting_reads_and_writes_share_one_call_and_fail_alone(storage):
+    sessions = storage.sessions
+    storage.append("known", NewEvent("x"))
+    storage.redis.set(keys.session(0, "damaged"), "not a list")
+    storage.redis.config_resetstat()
+
+    read, damaged, written = together(
+        storage,
+        lambda: sessions.history("known"),
+        lambda: sessions.history("damaged"),
+        lambda: sessions.append("new", [NewEvent("y")]),
+    )
+
+    assert [item for _, item, _ in read] == ["x"]
+    assert isinstance(damaged, RedisUnavailable)
+    assert written[0] == [True]
+    assert storage.redis.info("commandstats")["cmdstat_evalsha"]["calls"] == 1
+
+
+def test_a_full_redis_refuses_events_whole_and_still_reads_and_forgets(storage):
+    sessions = storage.sessions
+    storage.append("stays", NewEvent("x", event_id="e"))
+    storage.append("goes", NewEvent("x"))
+    storage.fill()
+
+    forgot, refused, retried = together(
+        storage,
+        lambda: sessions.forget("goes"),
+        lambda: sessions.append("stays", [NewEvent("y", event_id="f"), NewEvent("z")]),
+        lambda: sessions.append("stays", [NewEvent("x", event_id="e")]),
+    )
+
+    assert (forgot, type(refused), retried[0]) == (None, RedisFull, [False])
+    assert (storage.items("stays"), storage.items("goes")) == (["x"], [])
+    storage.redis.config_set("maxmemory", 0)
+    assert storage.append("stays", NewEvent("y", event_id="f")) == [True]
+
+
+def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
+    async def relay_but_lose_the_script_reply(reader, writer):
+        upstream = storage.redis.connection_pool.connection_kwargs
+        from_redis, to_redis = await asyncio.open_connection(upstream["host"], upstream["port"])
+        while request := await reader.read(65536):
+            to_redis.write(request)
+            await asyncio.sleep(0.02)
+            reply = await from_redis.read(65536)
+            if b"EVALSHA" in request:
+                break
+            writer.write(reply)
+        writer.close()
+        to_redis.close()
+
+    storage.append("s", NewEvent("first"))
+    direct = storage.database
+    relay = storage.run(asyncio.start_server(relay_but_lose_the_script_reply, "127.0.0.1", 0))
+    storage.database = Database(f"redis://127.0.0.1:{relay.sockets[0].getsockname()[1]}", 5)
+    storage.run(storage.database.connect())
+    storage.configure()
+
+    with pytest.raises(RedisUnavailable):
+        storage.append("s", NewEvent("second"))
+
+    relay.close()
+    storage.run(storage.database.close())
+    storage.database = direct
+    storage.configure()
+    assert storage.items("s") == ["first", "second"]
+
+
+def test_data_of_a_newer_format_is_refused_by_name(storage):
+    storage.redis.set(keys.FORMAT, 2)
+
+    with pytest.raises(RedisUnsuitable, match="format 2"):
+        storage.run(storage.database.connect())
+    with pytest.raises(RedisUnavailable):
+        storage.append("s", NewEvent("x"))
