@@ -15,69 +15,77 @@ class Settings(BaseSettings):
         env_prefix="NEXTCLICK_", env_ignore_empty=True, hide_input_in_errors=True, frozen=True
     )
 
-    store: Path = Field(Path("models"), description="The folder of model versions.")
-    host: str = Field("127.0.0.1", description="The address to listen on.")
-    port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
-    workers: int = Field(1, ge=1, description="Worker processes; one for each core.")
+    store: Path = Field(default=Path("models"), description="The folder of model versions.")
+    host: str = Field(default="127.0.0.1", description="The address to listen on.")
+    port: int = Field(default=8000, ge=0, le=65535, description="The port to listen on.")
+    workers: int = Field(default=1, ge=1, description="Worker processes; one for each core.")
     device: Device = Field(
-        "auto", description="Where the model runs; auto takes a CUDA card if there is one."
+        default="auto", description="Where the model runs; auto takes a CUDA card if there is one."
     )
-    threads: int = Field(1, ge=1, description="Model threads in each worker.")
-    playground: bool = Field(False, description="Also serve a page for trying the model.")
+    threads: int = Field(default=1, ge=1, description="Model threads in each worker.")
+    playground: bool = Field(default=False, description="Also serve a page for trying the model.")
     max_pending: int = Field(
-        512, ge=1, description="Requests that a worker holds at once; more get 503."
+        default=512, ge=1, description="Requests that a worker holds at once; more get 503."
     )
     drain_seconds: int = Field(
-        1, ge=0, description="Seconds for which new requests are still taken after SIGTERM."
+        default=1, ge=0, description="Seconds for which new requests are still taken after SIGTERM."
     )
 
     redis_url: str | None = Field(
-        None,
+        default=None,
         repr=False,
         pattern=r"^(redis|rediss|unix)://",
         description="A Redis server, or any node of a Cluster; without it, a private one is run.",
     )
-    redis_memory_mb: int = Field(1024, ge=4, description="The private Redis's memory cap.")
+    redis_memory_mb: int = Field(default=1024, ge=4, description="The private Redis's memory cap.")
     redis_read_timeout: float = Field(
-        0.06, gt=0, description="Seconds that a list waits for Redis before it falls back."
+        default=0.06, gt=0, description="Seconds that a list waits for Redis before it falls back."
     )
     redis_write_timeout: float = Field(
-        1.0, gt=0, description="Seconds that a write waits for Redis before it gets 503."
+        default=1.0, gt=0, description="Seconds that a write waits for Redis before it gets 503."
     )
     session_ttl: int = Field(
-        1800, ge=1, description="Seconds without an event after which a session expires."
+        default=1800, ge=1, description="Seconds without an event after which a session expires."
     )
     max_session_events: int = Field(
-        200, ge=1, le=1000, description="How many of its latest events a session keeps."
+        default=200, ge=1, le=1000, description="How many of its latest events a session keeps."
     )
     event_id_ttl: int = Field(
-        1800, ge=1, description="Seconds for which a repeated event_id is recognised."
+        default=1800, ge=1, description="Seconds for which a repeated event_id is recognised."
     )
     max_log_events: int = Field(
-        2_000_000, ge=16, description="Unexported events kept; beyond it the oldest are dropped."
+        default=2_000_000,
+        ge=16,
+        description="Unexported events kept; beyond it the oldest are dropped.",
     )
 
     api_key: str | None = Field(
-        None, repr=False, min_length=1, description="If set, the visitor routes need this key."
+        default=None,
+        repr=False,
+        min_length=1,
+        description="If set, the visitor routes need this key.",
     )
     admin_key: str | None = Field(
-        None, repr=False, min_length=1, description="The admin routes' key; off without one."
+        default=None,
+        repr=False,
+        min_length=1,
+        description="The admin routes' key; off without one.",
     )
     cors_origins: Annotated[list[str], NoDecode] = Field(
-        [], description="Origins whose pages may call the service, separated by commas."
+        default=[], description="Origins whose pages may call the service, separated by commas."
     )
 
     monitor_share: float = Field(
-        0.02, ge=0, le=1, description="The share of clicks sampled for the live hit rate."
+        default=0.02, ge=0, le=1, description="The share of clicks sampled for the live hit rate."
     )
     shadow_version: str | None = Field(
-        None, description="A version that ranks the sampled clicks but serves nobody."
+        default=None, description="A version that ranks the sampled clicks but serves nobody."
     )
     canary_version: str | None = Field(
-        None, description="A version that serves a share of the sessions."
+        default=None, description="A version that serves a share of the sessions."
     )
     canary_share: float = Field(
-        0.1, ge=0, le=1, description="The share of sessions that the canary version serves."
+        default=0.1, ge=0, le=1, description="The share of sessions that the canary version serves."
     )
 
     @field_validator("cors_origins", mode="before")
