@@ -146,4 +146,5 @@ def _times(offsets: Codes, rng: np.random.Generator) -> NDArray[np.float64]:
     lengths = np.diff(offsets)
     ends = FIRST_DAY + np.sort(rng.uniform(0, DAYS * 86_400, len(lengths)))
     elapsed = np.cumsum(2 + rng.exponential(40, offsets[-1]))
-    return np.round(elapsed + np.repeat(ends - elapsed[offsets[1:] - 1], lengths), 3)
+    times: NDArray[np.float64] = elapsed + np.repeat(ends - elapsed[offsets[1:] - 1], lengths)
+    return times.round(3)

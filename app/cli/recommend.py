@@ -81,7 +81,7 @@ def recommend(
             ["Clicked", "Words that drew the attention"],
             [[titled(item_id), _strongest(words)] for item_id, words in found.attention.items()],
         )
-    out.result(found.as_reply())
+    out.result(found.as_reply() | {"recommendation_id": None})  # only the service counts clicks
 
 
 def _strongest(words: list[tuple[str, float]]) -> str:

@@ -12,6 +12,7 @@ from rich import box
 from rich import progress as bars
 from rich.console import Console
 from rich.table import Column, Table
+from rich.text import Text
 
 from training.progress import Step
 
@@ -77,8 +78,10 @@ class Output:
             print(json.dumps(result))
 
     def _show(self, table: Table) -> None:
-        self._console.print(table)
-        self._console.print()
+        with self._console.capture() as drawn:
+            self._console.print(table)
+        for line in [*drawn.get().splitlines(), ""]:
+            self._console.print(Text.from_ansi(line.rstrip()), soft_wrap=True)
 
 
 def progress(steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:

@@ -21,10 +21,11 @@ SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinue
 AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
 
 TEXT_MACRO = r"""CREATE MACRO as_text(cell) AS CASE WHEN missing(cell) THEN ''
-    ELSE nfc_normalize(regexp_replace(cell, '[\s\x00-\x1f]{2,}|[\x00-\x1f]', ' ', 'g')) END"""
+    ELSE nfc_normalize(regexp_replace(cell, '[ \x{a0}\x00-\x1f]+', ' ', 'g')) END"""
 ROW = f"""item, as_text(title) AS title, left(as_text(description), 100000) AS description,
     as_text(categories) AS categories, as_text(available) AS available,
-    as_text(sold_out) AS sold_out, coalesce(unreadable, {ITEM_FAULT}) AS fault"""
+    as_text(sold_out) AS sold_out, coalesce(unreadable, {ITEM_FAULT},
+    CASE WHEN footer(item) AND title IS NULL THEN 'a footer' END) AS fault"""
 
 
 def read_catalogue(path: str | Path, options: CatalogueOptions | None = None) -> list[Product]:
@@ -122,6 +123,6 @@ def _truth(cell: str) -> bool | None:
     """None if the cell is empty. Takes words, quantities and schema.org's addresses."""
     if not cell:
         return None
-    if re.fullmatch(r"[+-]?\d[\d\s.,]*", cell):
-        return not cell.startswith("-") and re.search("[1-9]", cell) is not None
+    with suppress(ValueError):  # only its sign matters, so 1.234,5 may be read as 12345
+        return float(re.sub(r"[ .,']", "", cell)) > 0
     return AVAILABILITY[re.sub(r".*schema\.org/|[\W_]", "", cell.casefold())]

@@ -14,7 +14,7 @@ from training.logs.columns import LOG_NAMES, Layout
 from training.logs.errors import LogError
 from training.logs.options import LogOptions
 from training.logs.ordering import Clicks
-from training.logs.rows import ITEM_FAULT, Rows, workspace
+from training.logs.rows import ITEM_FAULT, Rows, Source, workspace
 from training.logs.table import quoted
 from training.logs.times import TIME_MACROS, settle_spellings
 from training.sessions import Sessions
@@ -32,6 +32,7 @@ ROW = f"""
     CASE WHEN NOT (exported AND item IS NOT NULL AND session IS NOT NULL) THEN coalesce(
         unreadable, {ITEM_FAULT},
         CASE WHEN coalesce(session, visitor) IN ('NA', 'None') THEN 'no session id' END,
+        CASE WHEN footer(coalesce(session, visitor)) THEN 'a footer' END,
         id_fault(coalesce(session, visitor), 'session'),
         CASE WHEN contains(roles, 'order') AND NOT coalesce(isfinite(position), false)
              THEN 'no number in the order column' END) END AS fault
@@ -47,7 +48,8 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         date_order = settle_spellings(rows.db, options.date_order)
         types = _event_types(rows)
         selected = _selected(types, options.event_types)
-        _judge_rows(rows, [name for name in types if name not in selected])
+        unwanted = [] if options.event_types is None else sorted(types.keys() - selected)
+        not_clicks = _judge_rows(rows, unwanted)
         account = rows.account("judged", options.max_rejected)
         clicks, gap = _sorted_clicks(rows, types, options)
         item_ids = rows.db.execute("SELECT item FROM items ORDER BY code").fetchnumpy()["item"]
@@ -57,6 +59,7 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
 
     counts = {"events": len(clicks.item), "sessions": len(clicks.lengths()), "items": len(item_ids)}
     clicks, left_out = _filtered(clicks, types, selected, options)
+    left_out["other_types"] += not_clicks
     sessions = clicks.as_sessions(np.asarray(item_ids))
     reading = counts | account | {
         "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
@@ -104,21 +107,29 @@ def _selected(types: dict[str, int], wanted: Sequence[str] | None) -> list[str]:
     return sorted({*wanted, *(name for name in types if name.casefold() in folded)})
 
 
-def _judge_rows(rows: Rows, unselected: list[str]) -> None:
-    """Make the view `judged`. A row of a type that was not asked for need not be a click."""
-    timed = [n for n, source in enumerate(rows.sources) if source.chosen.keys() & {"time", "date"}]
+def _judge_rows(rows: Rows, unwanted: list[str]) -> int:
+    """Make the view `judged`, and count the rows that it spares.
+
+    A row of a type that was not asked for, such as a search, is no worse for having no item.
+    """
+    timed = [number for number, source in enumerate(rows.sources) if _has_times(source)]
     rows.db.execute(
-        f"""CREATE VIEW judged AS SELECT * FROM (
+        f"""CREATE VIEW all_rows AS
             SELECT rows.rowid AS row, source, line, session_key, item, position, event_type,
                 coalesce(rows.seconds, spelled_times.seconds) AS moment,
                 coalesce(fault, CASE
                     WHEN moment > epoch(now()) + 2 * 86400 THEN 'a time in the future'
                     WHEN moment IS NOT NULL OR NOT list_contains({timed}::INT[], source) THEN NULL
                     WHEN missing(spelled) THEN 'no time' ELSE 'an unreadable time' END) AS fault
-            FROM rows LEFT JOIN spelled_times USING (spelled))
-        WHERE fault IS NULL OR NOT coalesce(list_contains({_texts(unselected)}, event_type), false)
-        """
+            FROM rows LEFT JOIN spelled_times USING (spelled)"""
     )
+    spared = f"fault IS NOT NULL AND list_contains({_texts(unwanted)}, event_type) IS TRUE"
+    rows.db.execute(f"CREATE VIEW judged AS FROM all_rows WHERE NOT ({spared})")
+    return int(rows.db.execute(f"SELECT count(*) FROM all_rows WHERE {spared}").fetchall()[0][0])
+
+
+def _has_times(source: Source) -> bool:
+    return "time" in source.chosen or "date" in source.chosen
 
 
 def _sorted_clicks(
@@ -133,8 +144,7 @@ def _sorted_clicks(
     cut = [
         number
         for number, source in enumerate(rows.sources)
-        if source.chosen.keys() & {"time", "date"}
-        and (options.session_gap or "visitor" in source.chosen)
+        if _has_times(source) and (options.session_gap or "visitor" in source.chosen)
     ]
     leading = "position, " if not cut and _position_leads(rows, options) else ""
     arrays: dict[str, Any] = rows.db.execute(

@@ -45,11 +45,12 @@ def open_tables(
         elif mark in WORKBOOK_MARKS:
             yield from _sheets(db, path, copy, layout)
         else:
-            if ".jsonl" in path.suffixes:  # always UTF-8, whatever the CSV beside it is in
+            json_lines = ".jsonl" in path.suffixes
+            if json_lines:  # always UTF-8, whatever the CSV beside it is in
                 encoding = "utf-8"
             with OPENERS.get(mark[:2], open)(path, "rt", encoding=encoding) as text:
                 start = _copy_text(path, text, copy)
-            if start.startswith("{") or re.match(r"\[\s*{", start):
+            if json_lines or start.startswith("{") or re.match(r"\[\s*{", start):
                 yield json_table(db, str(path), copy, layout, array=start.startswith("["))
             else:
                 yield delimited_table(db, str(path), copy, layout)
@@ -100,8 +101,8 @@ def _as_text(column: str, kind: str) -> str:
 def _sheets(db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout) -> Iterator[Table]:
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
-    sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
-    sheets = [sheet for sheet in sheets if sheet.height]
+    every = (workbook.get_sheet_by_name(n, load_merged_cells=False) for n in workbook.sheet_names)
+    sheets = [sheet for sheet in every if sheet.height]
     if not sheets:
         raise LogError(f"{path} is empty.")
     for sheet in sheets:

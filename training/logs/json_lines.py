@@ -1,9 +1,8 @@
 """JSON Lines, flat or with one session a line, and plain JSON arrays."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -18,16 +17,13 @@ def json_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout, ar
     """Fields of inner objects become columns such as `product.id`."""
     form = "format = 'array'" if array else "format = 'newline_delimited', ignore_errors = true"
     records = f"read_json_objects({quoted(copy)}, {form}) WITH ORDINALITY"
-    [(structure,)] = db.execute(
-        f"SELECT json_group_structure(json) FROM {records} WHERE starts_with(json, '{{')"
-    ).fetchall()
-    fields = dict(_fields(json.loads(structure or "{}") or {}))
+    fields = _survey(db, records)
     if not fields:
         raise LogError(f"{name} is not JSON Lines; write one whole JSON object on each line.")
 
     events = _event_list(fields, layout)
     outer = [field for field in fields if field != events]
-    inner = list(dict(_fields(fields[events][0]))) if events else []
+    inner = fields[events] if events else []
     values = f"json_extract_string(json, {_pointers(outer)})" if outer else "[]"
     rows = f"SELECT ordinality, json, {values} AS cells FROM {records}"
     if events:
@@ -45,24 +41,37 @@ def json_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout, ar
     return Table(name, columns, query)
 
 
-def _fields(structure: dict[str, Any], parent: Field = ()) -> Iterator[tuple[Field, Any]]:
-    for key, shape in structure.items():
-        if isinstance(shape, dict):
+def _survey(db: DuckDBPyConnection, records: str) -> dict[Field, list[Field]]:
+    """Every field of any record; for a list of objects, with every field of those."""
+    structures = db.execute(
+        f"""SELECT json_structure(json) FROM {records} WHERE starts_with(json, '{{')
+            GROUP BY 1 ORDER BY min(ordinality)"""
+    ).fetchall()
+    fields: dict[Field, list[Field]] = {}
+    for (structure,) in structures:
+        for field, shape in _fields(json.loads(structure)):
+            inner = fields.setdefault(field, [])
+            if isinstance(shape, list) and isinstance(shape[0], dict):
+                inner += [found for found, _ in _fields(shape[0]) if found not in inner]
+    return fields
+
+
+def _fields(structure: object, parent: Field = ()) -> Iterator[tuple[Field, object]]:
+    if isinstance(structure, dict):
+        for key, shape in structure.items():
             yield from _fields(shape, (*parent, key))
-        else:
-            yield (*parent, key), shape
+    elif parent:
+        yield parent, structure
 
 
-def _event_list(fields: dict[Field, Any], layout: Layout) -> Field | None:
+def _event_list(fields: dict[Field, list[Field]], layout: Layout) -> Field | None:
     """The list of objects that holds the item ids, unless the line itself does."""
-    if "item" in layout.match([".".join(field) for field in fields]):
-        return None
-    lists = {
-        field: [".".join(inner) for inner, _ in _fields(shape[0])]
-        for field, shape in fields.items()
-        if isinstance(shape, list) and isinstance(shape[0], dict) and shape[0]
-    }
-    return max(lists, key=lambda field: "item" in layout.match(lists[field]), default=None)
+
+    def has_items(among: Iterable[Field]) -> bool:
+        return "item" in layout.match([".".join(field) for field in among])
+
+    lists = [] if has_items(fields) else [field for field in fields if fields[field]]
+    return max(lists, key=lambda field: has_items(fields[field]), default=None)
 
 
 def _pointers(fields: list[Field]) -> str:

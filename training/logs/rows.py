@@ -1,6 +1,7 @@
 """Loading files into one DuckDB table, `rows`, and accounting for every row that is not used."""
 
 import codecs
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from training.logs.formats import open_tables
 from training.logs.table import Table, quoted
 
 MEMORY_LIMIT = "600MB"  # beyond it, DuckDB works on disk
+MAX_THREADS = 4  # each needs its share of that memory
 EXPORT_MARK, EXPORT_FORMAT = "nextclick_export", "1"
 LINES_SHOWN = 5
 FEW_ROWS = 5  # so few bad rows never stop a run, however small the file
@@ -26,8 +28,9 @@ FEW_ROWS = 5  # so few bad rows never stop a run, however small the file
 MACROS = r"""
 CREATE MACRO trimmed(cell) AS nullif(regexp_replace(
     cell, '^[\s\x00\x{a0}\x{3000}\x{feff}]+|[\s\x00\x{a0}\x{3000}\x{feff}]+$', '', 'g'), '');
-CREATE MACRO missing(cell) AS cell IS NULL OR cell IN
-    ('NULL', 'null', '\N', 'NaN', 'nan', 'N/A', '#N/A', '#REF!', 'undefined', '(not set)');
+CREATE MACRO missing(cell) AS cell IS NULL OR regexp_full_match(cell,
+    'NULL|null|\\N|NaN|nan|N/A|n/a|undefined|\(not set\)|#N/A|#(?:REF|VALUE|DIV/0)!|#NAME\?');
+CREATE MACRO footer(cell) AS regexp_full_match(cell, '(?i)(?:grand )?totals?:?|```');
 CREATE MACRO id_fault(id, role) AS CASE
     WHEN missing(id) THEN 'no ' || role || ' id'
     WHEN regexp_matches(id, '^\d(?:[.,]\d+)?[eE]\+\d\d$')
@@ -177,8 +180,15 @@ def workspace() -> Iterator[Rows]:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
+            "threads": min(os.cpu_count() or 1, MAX_THREADS),
             "temp_directory": scratch,
         }
         with duckdb.connect(config=config) as db:
             db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {MACROS}")
-            yield Rows(db, Path(scratch))
+            try:
+                yield Rows(db, Path(scratch))
+            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+                raise LogError(
+                    f"There is no room to sort the log ({str(error).splitlines()[0]}); "
+                    "point TMPDIR at a disk with more space."
+                ) from None

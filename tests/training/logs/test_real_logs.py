@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from training.logs import LogOptions, read_catalogue, read_log
+from training.logs.published import read_published
+
+DATA = Path(os.environ.get("NEXTCLICK_TEST_DATA", ""))
+BY_NUMBER = LogOptions(session_column="1", time_column="2", item_column="3")
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("NEXTCLICK_TEST_DATA"), reason="NEXTCLICK_TEST_DATA names no data folder"
+)
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "counts"),
+    [
+        ("raw/diginetica_sample_train-item-views.csv", None, (12_391, 2_986, 7_139)),
+        ("raw/yoochoose_sample_clicks.dat", BY_NUMBER, (1_913, 461, 907)),
+        ("raw/yoochoose_100k_session-rec.tsv", None, (70_278, 17_794, 2_933)),
+        ("raw/otto_train_sample.jsonl", None, (862, 20, 510)),
+        ("wikispeedia/events.parquet", None, (124_081, 19_661, 4_023)),
+    ],
+)
+def test_public_logs_are_read_whole(file, options, counts):
+    log = read_log([DATA / file], options)
+    assert (len(log.clicks), len(log), len(log.item_ids)) == counts
+    assert log.reading["rejected"] == 0
+
+
+def test_the_papers_pickles_equal_the_parquet_files():
+    train, test = read_published(DATA / "tmall/as_published")
+    assert list(train) == list(read_log([DATA / "tmall/train.parquet"]))
+    assert list(test) == list(read_log([DATA / "tmall/test.parquet"]))
+    assert (train.example_count, test.example_count) == (351_268, 25_898)
+
+
+def test_a_public_catalogue():
+    products = read_catalogue(DATA / "wikispeedia/items.parquet")
+    assert len(products) == 4_604
+    assert products[1].title == "Åland"
+    assert {"Countries", "European Geography"} < set(products[1].categories)
