@@ -84,7 +84,9 @@ class PrivateRedis:
         def watch() -> None:
             while not done.wait(CHECK_SECONDS):
                 try:
-                    if not self._is_running():
+                    with exclusive_lock(self._folder / "control.lock"):
+                        is_running = self._is_running()
+                    if not is_running:
                         logger.warning("The private Redis has stopped; starting it again.")
                         self._ensure_running()
                 except (NextclickError, OSError) as error:

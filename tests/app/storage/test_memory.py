@@ -1,0 +1,43 @@
+"""The figures in docs/redis.md."""
+
+import asyncio
+import uuid
+
+import pytest
+
+from app.storage import keys
+from app.storage.sessions import NewEvent
+
+SESSIONS = 2000
+
+
+def test_redis_uses_the_documented_memory(storage):
+    if not storage.redis.info("memory")["mem_allocator"].startswith("jemalloc"):
+        pytest.skip("the figures are for jemalloc")
+    session_ids = [str(uuid.uuid4()) for _ in range(SESSIONS)]
+    click = NewEvent("sku-123456", "view")
+
+    def used():
+        storage.redis.client_kill_filter(skipme=True)  # Connections' buffers are not data.
+        return storage.redis.info("memory")["used_memory"]
+
+    async def append_to_all(events):
+        await asyncio.gather(*(storage.sessions.append(s, events) for s in session_ids))
+
+    def bytes_per_event(*events):
+        """In the session, and in the log."""
+        before = used()
+        storage.run(append_to_all(events))
+        with_log = used()
+        storage.redis.delete(keys.log(0))
+        count = SESSIONS * len(events)
+        return (used() - before) / count, (with_log - used()) / count
+
+    storage.run(append_to_all([click]))  # Loads the script, and grows Redis's own buffers.
+    storage.redis.flushall()
+    first, logged = bytes_per_event(click)
+    further, _ = bytes_per_event(*[click] * 9)
+    with_id, _ = bytes_per_event(click._replace(event_id="e"))
+
+    assert (first, further, logged) == pytest.approx((320, 45, 90), rel=0.25)
+    assert with_id - further == pytest.approx(120, rel=0.4)
