@@ -1,12 +1,3 @@
-"""A row of the shop's catalogue."""
+from nextclick.catalogue import Product
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True, slots=True)
-class Product:
-    item_id: str
-    title: str = ""
-    description: str = ""
-    categories: tuple[str, ...] = ()
-    available: bool = True
+__all__ = ["Product"]

@@ -1,0 +1,68 @@
+"""Stock, categories and candidates, resolved once into the set of items that a list may hold."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextclick.catalogue import Catalogue
+from nextclick.query import Query
+from nextclick.tables import Items
+
+Form = TypeVar("Form")
+
+CACHED_SETS = 256
+
+
+class Allowed:
+    def __init__(self, items: Items) -> None:
+        self.items = items
+        """Sorted and distinct."""
+        self._forms: dict[object, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def holds(self, items: Items) -> NDArray[np.bool_]:
+        if not len(self.items):
+            return np.zeros(items.shape, bool)
+        held: NDArray[np.bool_] = (
+            self.items.take(self.items.searchsorted(items), mode="clip") == items
+        )
+        return held
+
+    def as_form(self, convert: Callable[[Items], Form]) -> Form:
+        """The set as one retriever needs it, such as a bitmap, made once."""
+        if convert not in self._forms:
+            self._forms[convert] = convert(self.items)
+        form: Form = self._forms[convert]
+        return form
+
+
+class Filters:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._available = catalogue.available.copy()
+        self.in_stock = lru_cache(CACHED_SETS)(self._in_stock)
+
+    def set_availability(self, overrides: Mapping[str, bool]) -> None:
+        items = self._catalogue.ids.indices(overrides)
+        wanted = np.fromiter(overrides.values(), bool, len(overrides)) & (items > 0)
+        if (self._available[items] != wanted).any():
+            self._available[items] = wanted
+            self.in_stock.cache_clear()
+
+    def resolve(self, query: Query) -> Allowed:
+        allowed = self.in_stock(frozenset(query.categories))
+        if query.candidates is None:
+            return allowed
+        candidates = np.unique(self._catalogue.ids.indices(query.candidates))
+        return Allowed(candidates[allowed.holds(candidates)])
+
+    def _in_stock(self, categories: frozenset[str]) -> Allowed:
+        if not categories:
+            return Allowed(np.flatnonzero(self._available).astype(np.int32))
+        members = self._catalogue.members(categories)
+        return Allowed(members[self._available[members]])

@@ -1,0 +1,54 @@
+"""Approximate search for large catalogues on a CPU. The ranking graph rescores what it finds."""
+
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from nextclick.filters import Allowed
+from nextclick.retrieval import GATHERED_ITEMS, ExactSearch
+from nextclick.tables import Items, Table
+
+INDEX_FILE = "index.faiss"
+CLUSTERS_FILE = "clusters.npy"
+
+
+class IndexSearch:
+    def __init__(self, version: Path, probes: int, exact: ExactSearch) -> None:
+        self._index = faiss.read_index(str(version / INDEX_FILE))
+        self._cluster_of = np.load(version / CLUSTERS_FILE, mmap_mode="r")
+        self._exact = exact
+        self.probes = probes
+        """How many clusters an unfiltered search visits."""
+
+    def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
+        if len(allowed) <= GATHERED_ITEMS:
+            return self._exact.search(queries, allowed, count)
+        faiss.omp_set_num_threads(1)  # Per calling thread; workers, not threads, use the cores.
+        parameters = allowed.as_form(self._parameters)
+        found: Items = self._index.search(queries, count, params=parameters)[1].astype(np.int32)
+        short = found[:, -1] < 0
+        if short.any():
+            found[short] = self._exact.search(queries[short], allowed, count)
+        return found
+
+    def _parameters(self, items: Items) -> Any:
+        """Visit only clusters with allowed items, and enough to meet as many as with no filter."""
+        total, clusters = len(self._cluster_of), self._index.nlist
+        if len(items) == total - 1:
+            return faiss.SearchParametersIVF(nprobe=self.probes)
+        occupied = np.flatnonzero(np.bincount(self._cluster_of[items]))
+        thinning = (total / clusters) / (len(items) / len(occupied))
+        return faiss.SearchParametersIVF(
+            nprobe=min(ceil(self.probes * max(thinning, 1)), len(occupied)),
+            sel=_selector(items, total),
+            quantizer_params=faiss.SearchParameters(sel=_selector(occupied, clusters)),
+        )
+
+
+def _selector(members: Table, total: int) -> Any:
+    marked = np.zeros(total, bool)
+    marked[members] = True
+    return faiss.IDSelectorBitmap(np.packbits(marked, bitorder="little"))

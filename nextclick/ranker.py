@@ -1,0 +1,145 @@
+"""Encode, retrieve and rank, in item indices."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from model_store import Manifest
+from nextclick.batching import DEVICE_BATCHES, DEVICE_LENGTHS, bucket, pad, split_by_length
+from nextclick.filters import Allowed
+from nextclick.query import StageSeconds
+from nextclick.retrieval import ExactSearch, MostPopular, Retriever
+from nextclick.runtime import Runtime, Value
+from nextclick.tables import Items, Table
+
+ENCODE_GRAPH, SEARCH_GRAPH, RANK_GRAPH = "encode.onnx", "search.onnx", "rank.onnx"
+
+RETRIEVED = 96
+"""Candidates are retrieved in multiples of this."""
+HEADROOM = 56
+"""At least this many beyond those asked for, since ranking reorders them."""
+SUGGESTING_CLICKS = 2
+"""The graph neighbours of this many of the latest clicks join the candidates."""
+
+
+@dataclass(slots=True)
+class Job:
+    clicks: list[int]
+    """At least one, and no more than the model's cap."""
+    allowed: Allowed
+    count: int
+    rank_all: bool = False
+    """Skip retrieval, however many items are allowed."""
+
+    def plan(self) -> tuple[int, bool]:
+        """How many candidates to take from the allowed items, and whether that is all of them."""
+        wanted = len(self.allowed) if self.rank_all else self.count + HEADROOM
+        width = max(-(-wanted // RETRIEVED), 1) * RETRIEVED
+        return width, len(self.allowed) <= width
+
+
+class Ranker:
+    def __init__(
+        self,
+        version: Path,
+        manifest: Manifest,
+        tables: Mapping[str, Table],
+        runtime: Runtime,
+        exact: bool,
+    ) -> None:
+        self._on_gpu = runtime.device != "cpu"
+        self._lengths = (*DEVICE_LENGTHS, manifest.max_clicks)
+        self._suggestions = tables.get("suggestions")
+        self.popular = MostPopular(tables["popularity"])
+        self.retriever: Retriever = self.popular
+        self.encoder = None
+        self.graphs = [runtime.open(version / RANK_GRAPH)]
+        if "vectors" in tables:
+            self.encoder = runtime.open(version / ENCODE_GRAPH)
+            self.graphs += [self.encoder, runtime.open(version / SEARCH_GRAPH)]
+            self.retriever = search = ExactSearch(self.graphs[-1], tables["vectors"])
+            if manifest.index and not self._on_gpu and not exact:
+                from nextclick.index import IndexSearch  # faiss is slow to import
+
+                self.retriever = IndexSearch(version, manifest.index["probes"], search)
+
+    def warm_up(self, allowed: Allowed) -> None:
+        for size in DEVICE_BATCHES if self._on_gpu else (1,):
+            for length in self._lengths:
+                list(self.rank([Job([1] * length, allowed, 20)] * size, StageSeconds()))
+
+    def rank(
+        self, jobs: Sequence[Job], seconds: StageSeconds
+    ) -> Iterator[tuple[list[int], Items, Table]]:
+        """For each run: which jobs it held, and their items and scores, best first; 0 pads."""
+        alike = defaultdict(list)
+        for number in sorted(range(len(jobs)), key=lambda number: len(jobs[number].clicks)):
+            job = jobs[number]
+            width, everything = job.plan()
+            # A GPU searches one allowed set a run, so that queries need not visit the host.
+            alike[width, everything, self._on_gpu and not everything and id(job.allowed)].append(
+                number
+            )
+        for (width, everything, _), numbers in alike.items():
+            lengths = [len(jobs[number].clicks) for number in numbers]
+            for part in split_by_length(lengths, whole=self._on_gpu):
+                run = [jobs[number] for number in numbers[part]]
+                items, scores = self._run(run, width, everything, seconds)
+                yield numbers[part], items[: len(run)], scores[: len(run)]
+
+    def _run(
+        self, jobs: list[Job], width: int, everything: bool, seconds: StageSeconds
+    ) -> tuple[Items, Table]:
+        started = perf_counter()
+        rows, length = len(jobs), max(len(jobs[-1].clicks), 2)
+        if self._on_gpu:
+            rows, length = bucket(rows, DEVICE_BATCHES), bucket(length, self._lengths)
+        feeds: dict[str, Any] = {"clicks": pad([job.clicks for job in jobs], rows, length)}
+        if self.encoder:
+            feeds |= self.encoder.run(feeds)
+        encoded = perf_counter()
+        if everything:
+            feeds["retrieved"] = pad([job.allowed.items.tolist() for job in jobs], rows, width)
+            feeds["extras"] = np.zeros((rows, 2), np.int32)
+        else:
+            feeds["retrieved"], feeds["extras"] = self._candidates(jobs, feeds, width)
+        retrieved = perf_counter()
+        feeds["count"] = np.array([min(max(job.count for job in jobs), width)])
+        ranked = self.graphs[0].run(feeds, download=True)
+        seconds.retrieval += retrieved - encoded
+        seconds.model += perf_counter() - retrieved + encoded - started
+        return ranked["items"], ranked["scores"]
+
+    def _candidates(
+        self, jobs: list[Job], feeds: Mapping[str, Any], width: int
+    ) -> tuple[Items | Value, Items]:
+        clicks = feeds["clicks"]
+        extras = self._extras(clicks)
+        queries = clicks if self.encoder is None else feeds["query"]
+        if self._on_gpu:
+            allowed = jobs[0].allowed
+            return self.retriever.search(queries, allowed, width), extras * allowed.holds(extras)
+
+        queries = np.asarray(queries)
+        retrieved = np.empty((len(jobs), width), np.int32)
+        rows_of = defaultdict(list)
+        for row, job in enumerate(jobs):
+            rows_of[job.allowed].append(row)
+        for allowed, rows in rows_of.items():
+            retrieved[rows] = self.retriever.search(queries[rows], allowed, width)
+            extras[rows] *= allowed.holds(extras[rows])
+        return retrieved, extras
+
+    def _extras(self, clicks: Items) -> Items:
+        """The session's own items and their graph neighbours, each once."""
+        if self._suggestions is not None:
+            suggested = self._suggestions[clicks[:, -SUGGESTING_CLICKS:]]
+            clicks = np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1)
+        extras = np.sort(clicks)
+        extras[:, 1:] *= extras[:, 1:] != extras[:, :-1]
+        return extras

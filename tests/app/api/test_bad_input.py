@@ -1,0 +1,92 @@
+import json
+import time
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, settings
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
+
+from tests.app.servers import ADMIN
+
+GOOD = {"item_id": "a"}
+EVENTS = "/sessions/bad-input/events"
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "words"),
+    [
+        (f"{EVENTS}?k=0", GOOD, ['"k"', "greater than or equal to 1"]),
+        (f"{EVENTS}?k=1000000", GOOD, ['"k"', "500"]),
+        (f"{EVENTS}?k=5&exclude_seen=some", GOOD, ["exclude_seen", "'none', 'last' or 'all'"]),
+        (f"{EVENTS}?k=5&categories=shoes", GOOD, ["categories", "not permitted"]),
+        (f"{EVENTS}?k=5&explain=true", GOOD, ["explain", "corgi"]),
+        (f"{EVENTS}?k=5&exclude=%ff", GOOD, ["query", "UTF-8"]),
+        ("/sessions//events", GOOD, ["session_id", "at least 1"]),
+        ("/sessions/%ff/events", GOOD, ["session_id", "unicode"]),
+        (f"/sessions/{'s' * 257}/events", GOOD, ["session_id", "256"]),
+        (EVENTS, [GOOD, {"item_id": ""}], ['1,"item_id"', "at least 1"]),
+        (EVENTS, [GOOD, {"item_id": "x" * 257}], ["item_id", "256"]),
+        (EVENTS, {"item_id": 1.10}, ["item_id", "string"]),
+        (EVENTS, {"item_id": True}, ["item_id", "string"]),
+        (EVENTS, {"item": "a"}, ["item_id", "required"]),
+        (EVENTS, GOOD | {"type": "t" * 65}, ["type", "64"]),
+        (EVENTS, GOOD | {"timestamp": 0}, ["timestamp", "2000"]),
+        (EVENTS, GOOD | {"timestamp": time.time() + 2 * 86400}, ["timestamp", "24 hours"]),
+        (EVENTS, GOOD | {"timestamp": "0001-01-01T00:00:00+23:00"}, ["timestamp", "2000"]),
+        (EVENTS, [], ["body", "at least 1"]),
+        (EVENTS, [GOOD] * 501, ["body", "500"]),
+        (EVENTS, b'{"item_id": "a"', ["body", "Invalid JSON"]),
+        (EVENTS, b'{"item_id": "\\ud800"}', ["body", "Invalid JSON"]),
+        (EVENTS, b"[" * 100_000, ["body", "Invalid JSON"]),
+        ("/recommendations", {"items": ["a"] * 1001}, ["items", "1000"]),
+        ("/recommendations", {"items": [], "k": True}, ['"k"', "integer"]),
+        ("/recommendations", {"items": [], "candidates": ["a"] * 10_001}, ["candidates", "10000"]),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_input_is_named_with_its_limit_and_stores_nothing(server, redis, path, body, words):
+    before = redis.client.info("persistence")["rdb_changes_since_last_save"]
+
+    reply = server.http.post(path, content=body if isinstance(body, bytes) else json.dumps(body))
+
+    assert reply.status_code == 422
+    assert all(word in reply.text for word in words), reply.text
+    assert len(reply.text) < 500
+    assert redis.client.info("persistence")["rdb_changes_since_last_save"] == before
+
+
+def test_an_oversized_body_is_refused_with_or_without_a_length(server):
+    body = json.dumps(GOOD).encode() + b" " * 2**20
+
+    for content in (body, iter([body])):
+        reply = server.http.post(EVENTS, content=content)
+        assert (reply.status_code, "1048576" in reply.text) == (413, True)
+    assert server.history("bad-input") == []
+
+
+def test_a_wrong_method_or_path_is_told_apart(server):
+    assert server.http.get(EVENTS).headers["allow"] == "POST"
+    assert server.http.get("/sessions/a/b/c").status_code == 404
+
+
+@pytest.fixture
+def openapi(server):
+    config = schemathesis.Config.from_dict(
+        {"generation": {"mode": "all"}, "phases": {"coverage": {"enabled": False}}}
+    )
+    return schemathesis.openapi.from_url(f"{server.url}/openapi.json", config=config)
+
+
+@schemathesis.pytest.from_fixture("openapi").parametrize()
+@settings(
+    max_examples=20,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    phases=[Phase.explicit, Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+def test_generated_requests_get_documented_replies_and_no_5xx(case):
+    checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
+    case.call_and_validate(headers=ADMIN, checks=checks)

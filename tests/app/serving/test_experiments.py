@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from model_store import ModelStore
+from nextclick import Recommender
+from nextclick.rank_metrics import rank_of, reciprocal_rank
+from tests.app.servers import Server, copy_store, ids, republish, wait_until
+
+
+@pytest.fixture(scope="module")
+def engine(trained_store):
+    return Recommender.load(trained_store)
+
+
+@pytest.fixture(scope="module")
+def server(trained_store, engine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("experiments")
+    store = copy_store(trained_store, folder)
+    views_only = engine.manifest.data.model_copy(update={"event_types": ["view"]})
+    ModelStore(store).promote(republish(store, data=views_only))
+    versions = {"canary_version": republish(store), "shadow_version": republish(store)}
+    with Server(store, folder, canary_share=0.25, monitor_share=1, **versions) as server:
+        server.versions = versions
+        yield server
+
+
+def test_a_canary_serves_its_share_of_sessions_and_a_shadow_serves_none(server):
+    served = [server.recommend(f"visitor {i}", k=1)["model_version"] for i in range(300)]
+
+    assert set(served) == {ModelStore(server.store).live(), server.versions["canary_version"]}
+    assert 45 < served.count(server.versions["canary_version"]) < 105
+    assert [server.recommend(f"visitor {i}")["model_version"] for i in range(40)] == served[:40]
+
+
+def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, shop_log):
+    sessions = list(shop_log)[-12:]
+    examples = [(s[:i], s[i]) for s in sessions for i in range(1, len(s)) if s[i] != s[i - 1]]
+    popular = engine.recommend([], k=21).item_ids
+    model_ranks = [rank_of(target, engine.recommend(seen).item_ids) for seen, target in examples]
+    popular_ranks = [
+        rank_of(target, [item for item in popular if item != seen[-1]][:20])
+        for seen, target in examples
+    ]
+
+    for number, clicks in enumerate(sessions):
+        server.click(f"live {number}", *clicks[:3])
+        for item in clicks[3:]:
+            server.click(f"live {number}", item)
+        server.post_events(f"live {number}", {"item_id": popular[0], "type": "cart"})
+        server.post_events(f"live {number}", {"item_id": "late", "timestamp": "2020-01-01"})
+
+    wait_until(lambda: server.metric("nextclick_live_clicks_total") >= 4 * len(examples))
+    expected = dict.fromkeys(["live", "canary", "shadow"], model_ranks) | {"popular": popular_ranks}
+    for role, ranks in expected.items():
+        assert server.metric("nextclick_live_clicks_total", role=role) == len(examples)
+        assert server.metric("nextclick_live_hits_total", role=role) == np.isfinite(ranks).sum()
+        total = server.metric("nextclick_live_reciprocal_rank_total", role=role)
+        assert total == pytest.approx(reciprocal_rank(ranks, 20).sum())
+    assert np.isfinite(model_ranks).any()
+
+
+def test_events_of_other_types_are_stored_and_skipped(server, engine):
+    untyped, viewed, bought = engine.recommend([], k=3).item_ids
+    events = [{"item_id": bought, "type": "order"}, {"item_id": viewed, "type": "view"}]
+
+    only_order = server.post_events("types", events[0], k=20).json()
+    reply = server.post_events("types", [{"item_id": untyped}, events[1], events[0]], k=20).json()
+
+    assert only_order["source"] == "popular"
+    assert ids(reply) == engine.recommend([untyped, viewed]).item_ids
+    assert server.history("types") == [bought, untyped, viewed, bought]

@@ -1,0 +1,111 @@
+"""One server, and a Redis that fails it in every way."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from tests.app.servers import RedisServer, Server, frozen, ids, wait_until
+
+MAX_PENDING = 8
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    durable = "--appendonly", "yes", "--appendfsync", "always"
+    with RedisServer(tmp_path_factory.mktemp("redis"), *durable) as redis:
+        yield redis
+
+
+@pytest.fixture(scope="module")
+def server(trained_store, redis, tmp_path_factory):
+    """It starts while Redis is down."""
+    redis.kill()
+    default_timeouts = {"redis_read_timeout": None, "redis_write_timeout": None}
+    settings = {"redis_url": redis.url, "max_pending": MAX_PENDING, **default_timeouts}
+    with Server(trained_store, tmp_path_factory.mktemp("serve"), ready=False, **settings) as server:
+        server.first_readiness = server.http.get("/readyz")
+        redis.start()
+        wait_until(lambda: server.http.get("/readyz").is_success)
+        yield server
+
+
+def test_a_server_waits_unready_for_its_first_redis(server):
+    assert server.first_readiness.status_code == 503
+    assert server.first_readiness.json()["status"] == "starting"
+
+
+@contextmanager
+def down(redis):
+    redis.kill()
+    try:
+        yield
+    finally:
+        redis.start()
+
+
+def hung(redis):
+    return frozen(redis.process)
+
+
+@pytest.mark.parametrize("fault", [down, hung])
+def test_without_redis_lists_fall_back_and_events_are_refused_until_it_returns(
+    server, redis, fault
+):
+    session_id = f"visitor {fault.__name__}"
+    sold_out, *popular = ids(server.recommend("nobody", k=21))
+    server.click(session_id, popular[0])
+    server.set_available(False, sold_out)
+    event = {"item_id": popular[1], "event_id": "retried"}
+
+    with fault(redis), ThreadPoolExecutor(1) as pool:
+        posting = pool.submit(server.post_events, session_id, event)
+        fallback = server.recommend(session_id, exclude=popular[0], k=19)
+        assert fault is down or not posting.done(), "a list must not wait as long as a write"
+        refused = posting.result()
+        stateless = server.http.post("/recommendations", json={"items": popular[:1]}).json()
+        wait_until(lambda: server.metric("nextclick_redis_up") == 0)
+        ready = server.http.get("/readyz")
+
+    assert (ids(fallback), fallback["source"], fallback["degraded"]) == (
+        popular[1:],
+        "popular",
+        True,
+    )
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+    assert stateless["source"] == "model"
+    assert (ready.status_code, ready.json()["status"]) == (200, "degraded")
+    wait_until(lambda: server.post_events(session_id, event).is_success)
+    assert server.history(session_id) == popular[:2]
+    wait_until(lambda: server.recommend(session_id)["source"] == "model")
+    wait_until(lambda: server.metric("nextclick_redis_up") == 1)
+    assert session_id not in server.log
+    assert "Traceback" not in server.log
+
+
+def test_a_full_redis_still_serves_lists_and_deletions(server, redis):
+    server.click("full", ids(server.recommend("nobody"))[0])
+
+    redis.client.config_set("maxmemory", 1)
+    try:
+        refused = server.post_events("full", {"item_id": "a"})
+        wait_until(lambda: server.recommend("full")["source"] == "model")
+        deleted = server.http.delete("/sessions/full")
+    finally:
+        redis.client.config_set("maxmemory", 0)
+
+    assert (refused.status_code, "full" in refused.text) == (503, True)
+    assert deleted.status_code == 204
+    assert server.history("full") == []
+
+
+def test_a_worker_sheds_what_it_cannot_hold_and_recovers(server):
+    server.click("crowd", ids(server.recommend("nobody"))[0])
+
+    replies = server.get_at_once(["/sessions/crowd/recommendations"] * 40)
+
+    statuses = [status for status, _ in replies]
+    assert set(statuses) == {200, 503}
+    assert statuses.count(200) >= MAX_PENDING
+    assert server.metric("nextclick_errors_total", reason="overloaded") == statuses.count(503)
+    assert server.get_at_once(["/sessions/crowd/recommendations"])[0][0] == 200

@@ -1,0 +1,1 @@
+"""The second stage: a small network that corrects scores with counts and text."""

@@ -1,0 +1,51 @@
+"""What the tables say about each candidate, given the session. All shapes are [B, features, C]."""
+
+import torch
+from torch import Tensor
+
+from training.networks.base import Tables, lookup
+from training.networks.session_graph import MAX_CLICKS, by_recency
+
+COVISITED_CLICKS = 8
+"""Co-visits are read from this many of the latest clicks; the cost grows with it."""
+DECAY = 0.75
+
+
+def readers(clicks: Tensor) -> Tensor:
+    """[B, 2, L]: two weightings of the clicks, the last one alone and all of them, fading."""
+    steps_back = torch.arange(MAX_CLICKS - 1, -1, -1)
+    table = torch.stack([(steps_back == 0).float(), DECAY**steps_back], 1)
+    weights = by_recency(table, clicks).T * (clicks > 0).unsqueeze(1)
+    return weights / weights.sum(2, keepdim=True)
+
+
+def covisit_shares(clicks: Tensor, candidates: Tensor, tables: Tables) -> Tensor:
+    """The candidate's share of each kind of co-visit: of the last click's, then the session's."""
+    clicks = clicks[:, -COVISITED_CLICKS:]
+    totals = lookup(tables["covisit_totals"], clicks).transpose(1, 2) + 1  # [B, kinds, L]
+    weights = readers(clicks).unsqueeze(2) / totals.unsqueeze(1)  # [B, 2, kinds, L]
+    counts = lookup(tables["covisit_counts"], clicks).unflatten(2, (totals.shape[1], -1))
+    counts = counts.transpose(1, 2)  # [B, kinds, L, W]
+    shares = (counts.unsqueeze(1) * weights.unsqueeze(4)).flatten(3).flatten(1, 2)
+    partners = lookup(tables["covisits"], clicks).flatten(1)  # [B, L * W]
+    return shares @ (partners.unsqueeze(2) == candidates.unsqueeze(1)).float()
+
+
+def own_clicks(clicks: Tensor, candidates: Tensor) -> Tensor:
+    """Is it the last click; how recently, whether, and how often has it been clicked."""
+    clicked = (clicks.unsqueeze(2) == candidates.unsqueeze(1)).float()
+    times = clicked.sum(1, keepdim=True)
+    return torch.cat([readers(clicks) @ clicked, times.clamp(max=1), (times + 1).log()], 1)
+
+
+def likeness(clicks: Tensor, candidates: Tensor, vectors: Tensor) -> Tensor:
+    """The cosine with the last click, and its fading mean over the session."""
+    return readers(clicks) @ lookup(vectors, clicks) @ lookup(vectors, candidates).transpose(1, 2)
+
+
+def closest_text(clicks: Tensor, candidates: Tensor, vectors: Tensor) -> Tensor:
+    """How near its text is to that of any other clicked item, where only near ones count."""
+    cosines = lookup(vectors, clicks) @ lookup(vectors, candidates).transpose(1, 2)
+    others = cosines.clamp(min=0) * (clicks.unsqueeze(2) != candidates.unsqueeze(1))
+    squares = others * others
+    return torch.cat([(readers(clicks) @ (squares * squares)).sqrt(), others.amax(1, True)], 1)

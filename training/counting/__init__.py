@@ -1,0 +1,1 @@
+"""Tables counted from the clicks: the global graph, co-visits and popularity."""

@@ -1,0 +1,121 @@
+"""Fit a network and its item vectors to a log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from training.counting.global_graph import cross_fitted_graphs
+from training.fitting.examples import Batch, Examples
+from training.fitting.hardware import Hardware
+from training.fitting.item_table import ItemTable
+from training.fitting.loss import Lookup, NegativeSampler, sampled_softmax
+from training.networks.base import Tables, unit
+from training.networks.scorer import Scorer
+from training.progress import Progress, silent
+from training.sessions import Sessions
+
+CURVE_POINTS = 40
+
+
+class Schedule(BaseModel, frozen=True):
+    epochs: int = 3
+    batch_size: int = 512
+    rate: float = 5e-3
+    item_rate: float = 3e-3
+    weight_decay: float = 0.01
+    warm_up: float = 0.05
+    """The share of the steps over which the rates rise; they then fall linearly to 0."""
+    closing: float = 0.1
+    """The last share of the steps, which draw `closing_negatives` times as many negatives."""
+    closing_negatives: int = 8
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scorer: Scorer
+    weights: Tensor
+    """[items, D]; scaled to unit length they are the item vectors."""
+    learning_curve: list[float]
+
+
+class Trainer:
+    def __init__(
+        self,
+        scorer: Scorer,
+        weights: Tensor,
+        log: Sessions,
+        tables: Tables,
+        schedule: Schedule,
+        hardware: Hardware,
+    ) -> None:
+        device = hardware.device
+        self.scorer, self.schedule, self.hardware = scorer.to(device).train(), schedule, hardware
+        self.items = ItemTable(weights.to(device), hardware.dtype)
+        self.examples = Examples(log)
+        self.sampler = NegativeSampler(log)
+        self.random = np.random.default_rng(schedule.seed)
+        self.optimiser = torch.optim.AdamW(
+            scorer.parameters(), weight_decay=schedule.weight_decay, fused=True
+        )
+        self.tables = {name: table.to(device) for name, table in tables.items()}
+        self.tables["vectors"] = self.items.vectors
+        graphs = cross_fitted_graphs(log) if "neighbours" in scorer.network.tables else []
+        self.fold_tables = {
+            fold: {name: torch.as_tensor(table).to(device) for name, table in g._asdict().items()}
+            for fold, g in enumerate(graphs)
+        }
+
+    def batches(self) -> Iterator[Batch]:
+        return chain.from_iterable(
+            self.examples.batches(self.schedule.batch_size, self.random)
+            for _ in range(self.schedule.epochs)
+        )
+
+    def fit(self, description: str = "Training", progress: Progress = silent) -> Fitted:
+        steps = self.schedule.epochs * self.examples.batch_count(self.schedule.batch_size)
+        losses = torch.zeros(steps, device=self.hardware.device)
+        for step, batch in enumerate(progress(self.batches(), description, steps)):
+            done = (step + 0.5) / steps
+            pace = min(done / self.schedule.warm_up, (1 - done) / (1 - self.schedule.warm_up))
+            losses[step] = self.step(batch, pace, self.negatives(done))
+        curve = [float(part.mean()) for part in losses.tensor_split(min(steps, CURVE_POINTS))]
+        return Fitted(self.scorer.cpu().eval(), self.items.weights.cpu(), curve)
+
+    def negatives(self, done: float) -> int:
+        """A small sample seldom holds the target's close rivals, so the session's own items look
+        likelier than they are and the repeat head learns too little. A last stretch with many more
+        negatives corrects that.
+        """
+        draws = self.scorer.config.negatives
+        if done > 1 - self.schedule.closing:
+            draws *= self.schedule.closing_negatives
+        return min(draws, 2 * len(self.items.weights))
+
+    def step(self, batch: Batch, pace: float, draws: int) -> Tensor:
+        hardware = self.hardware
+        own = torch.as_tensor(np.column_stack([batch.targets, batch.clicks])).to(hardware.device)
+        negatives = self.sampler.draw(draws, self.random, hardware.device)
+        used, places = torch.cat([own.flatten(), negatives.items]).unique(return_inverse=True)
+        rows = self.items.rows(used)
+        session = Lookup(
+            hardware.share(own), hardware.share(places[: own.numel()].view(own.shape))
+        )
+        tables = self.tables | self.fold_tables.get(batch.fold, {})
+        vectors = unit(rows).to(hardware.dtype)
+        with hardware.mixed_precision():
+            loss = sampled_softmax(
+                self.scorer, tables, vectors, session, negatives, places[own.numel() :]
+            )
+        self.optimiser.zero_grad()
+        (loss / len(own)).backward()  # type: ignore[no-untyped-call]
+        hardware.sum_gradients([rows, *self.scorer.parameters()])
+        self.optimiser.param_groups[0]["lr"] = self.schedule.rate * pace
+        self.optimiser.step()
+        self.items.update(used.long(), rows, self.schedule.item_rate * pace)
+        return loss.detach() / max(len(session.items), 1)

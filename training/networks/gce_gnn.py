@@ -1,0 +1,132 @@
+"""GCE-GNN (Wang et al., SIGIR 2020): attention over the session's graph and the global graph."""
+
+import os
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field
+from torch import Tensor, nn
+
+from training.networks.base import (
+    UNIT_GAIN,
+    Encoded,
+    Network,
+    NetworkConfig,
+    Tables,
+    dropout,
+    lookup,
+)
+from training.networks.session_graph import MASKED, MAX_CLICKS, SessionGraph, by_recency
+
+X = os.environ.get("X", "")
+
+
+class GceGnnConfig(NetworkConfig, frozen=True):
+    hops: int = Field(1, ge=0, le=2)
+    """Layers over the global graph; 0 only in ablations."""
+    attention_width: int = 16
+    """Of the attention over global neighbours, the costliest part of the network."""
+    global_dropout: float = 0.5
+
+
+def edge_types(graph: SessionGraph) -> Tensor:
+    """[B, 4, L, L], one-hot over self, in, out and both."""
+    outward = graph.transitions.clamp(max=1) * (1 - graph.same)
+    inward = outward.transpose(1, 2)
+    both = outward * inward
+    return torch.stack([graph.same, inward - both, outward - both, both], dim=1)
+
+
+class LocalLayer(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.by_type = nn.Parameter(torch.empty(4, 1, width).uniform_(-0.1, 0.1))
+
+    def forward(self, graph: SessionGraph) -> Tensor:
+        types, vectors = edge_types(graph), graph.vectors
+        by_type = (self.by_type * UNIT_GAIN).to(vectors.dtype)
+        products = (vectors.unsqueeze(1) * by_type).flatten(1, 2) @ vectors.transpose(1, 2)
+        logits = F.leaky_relu((products.view_as(types) * types).sum(1), 0.2)
+        return (logits + graph.node_logits(types.sum(1))).softmax(2) @ vectors
+
+
+class GlobalLayer(nn.Module):
+    def __init__(self, width: int, attention_width: int) -> None:
+        super().__init__()
+        self.affinity = nn.Linear(width, attention_width, bias=False)
+        self.count = nn.Linear(1, attention_width, bias=False)
+        self.attention = nn.Linear(attention_width, 1, bias=False)
+        self.combine = nn.Linear(2 * width, width, bias=False)
+        self.gate = nn.Linear(4, 1)
+        if "eye" in X:
+            with torch.no_grad():
+                self.combine.weight.copy_(torch.cat([torch.zeros(width, width), 0.5 * torch.eye(width)], 1))
+
+    def forward(self, items: Tensor, neighbours: Tensor, weights: Tensor, mean: Tensor) -> Tensor:
+        """items [B, M, D]; their neighbours [B, M * N, D] with weights [B, M, N]; mean [B, 1, D]."""
+        hidden = self.affinity(neighbours * (mean * UNIT_GAIN))
+        hidden = hidden + self.count(weights.flatten(1).unsqueeze(2))
+        logits = self.attention(F.leaky_relu(hidden, 0.2)).view_as(weights)
+        # Padding has the zero vector, so an item with no neighbours receives nothing.
+        shares = (logits + (weights == 0) * MASKED).softmax(2)
+        message = (shares.unsqueeze(2) @ neighbours.unflatten(1, weights.shape[1:])).squeeze(2)
+        if "gate" in X:
+            f = torch.stack([weights[..., 0], weights.mean(2), weights[..., -1], (message * items).sum(2).float()], 2)
+            return message * torch.sigmoid(self.gate(f)) * 2
+        if "eye" in X:
+            return self.combine(torch.cat([items, message], 2))
+        return F.relu(self.combine(torch.cat([items, message], 2)))
+
+
+class GceGnn(Network):
+    tables = ("vectors", "neighbours", "neighbour_weights")
+    config: GceGnnConfig
+
+    def __init__(self, config: GceGnnConfig) -> None:
+        super().__init__(config)
+        width = config.width
+        self.local = LocalLayer(width)
+        self.hops = nn.ModuleList(
+            GlobalLayer(width, config.attention_width) for _ in range(config.hops)
+        )
+        # The paper's W [position ; state], with the first half multiplied out.
+        self.position = nn.Parameter(torch.empty(MAX_CLICKS, width).uniform_(-0.1, 0.1))
+        self.placed = nn.Linear(width, width, bias=False)
+        self.click_gate = nn.Linear(width, width)
+        self.session_gate = nn.Linear(width, width, bias=False)
+        self.importance = nn.Linear(width, 1, bias=False)
+        self.first = nn.Parameter(torch.zeros(MAX_CLICKS, 1))
+        self.out = nn.Linear(2 * width, width, bias=False)
+        nn.init.zeros_(self.out.weight)
+
+    def encode(self, graph: SessionGraph, tables: Tables) -> Encoded:
+        states = self.local(graph)
+        if self.hops:
+            context = self.global_context(graph, tables)
+            states = states + dropout(context, self.config.global_dropout, self.training)
+        placed = torch.tanh(by_recency(self.position, graph.clicks) + self.placed(states))
+        gates = torch.sigmoid(self.click_gate(placed) + self.session_gate(graph.mean(states)))
+        weights = self.importance(gates) * graph.real
+        if "pos" in X:
+            weights = (self.importance(gates) + 1) * graph.real
+        session = weights.transpose(1, 2) @ states
+        if "out" in X:
+            from training.networks.base import unit
+            session = unit(session)
+            session = session + self.out(torch.cat([session, graph.vectors[:, -1:]], 2))
+        return Encoded(session, states)
+
+    def global_context(self, graph: SessionGraph, tables: Tables) -> Tensor:
+        """Ring r holds the items r hops from the clicks; each layer folds the outermost inwards."""
+        items, rings, weights = graph.clicks, [graph.vectors], []
+        for _ in self.hops:
+            weights.append(lookup(tables["neighbour_weights"], items).float())
+            items = lookup(tables["neighbours"], items).flatten(1)
+            rings.append(lookup(tables["vectors"], items))
+        mean = graph.mean(graph.vectors).detach()
+        for layer in self.hops:
+            rings = [
+                layer(rings[ring], rings[ring + 1], weights[ring], mean)
+                for ring in range(len(rings) - 1)
+            ]
+        return rings[0]
