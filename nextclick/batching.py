@@ -23,7 +23,9 @@ def split_by_length(lengths: Sequence[int], whole: bool) -> Iterator[slice]:
     while pending:
         start, end = pending.pop()
         end = min(end, len(lengths))
-        savings = ((cut - start) * (lengths[end - 1] - lengths[cut - 1]) for cut in range(start, end))
+        savings = (
+            (cut - start) * (lengths[end - 1] - lengths[cut - 1]) for cut in range(start, end)
+        )
         saved, cut = max(zip(savings, range(start, end), strict=True))
         if saved > RUN_COST and not whole:
             pending += [(start, cut), (cut, end)]

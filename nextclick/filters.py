@@ -42,9 +42,10 @@ class Allowed:
 
 
 class Filters:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, ignore_stock: bool = False) -> None:
         self._catalogue = catalogue
         self._available = catalogue.available.copy()
+        self._available[1:] |= ignore_stock
         self.in_stock = lru_cache(CACHED_SETS)(self._in_stock)
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:

@@ -20,6 +20,7 @@ class IndexSearch:
         self._index = faiss.read_index(str(version / INDEX_FILE))
         self._cluster_of = np.load(version / CLUSTERS_FILE, mmap_mode="r")
         self._exact = exact
+        self.clusters = self._index.nlist
         self.probes = probes
         """How many clusters an unfiltered search visits."""
 
@@ -36,7 +37,7 @@ class IndexSearch:
 
     def _parameters(self, items: Items) -> Any:
         """Visit only clusters with allowed items, and enough to meet as many as with no filter."""
-        total, clusters = len(self._cluster_of), self._index.nlist
+        total, clusters = len(self._cluster_of), self.clusters
         if len(items) == total - 1:
             return faiss.SearchParametersIVF(nprobe=self.probes)
         occupied = np.flatnonzero(np.bincount(self._cluster_of[items]))

@@ -25,6 +25,8 @@ HEADROOM = 56
 """At least this many beyond those asked for, since ranking reorders them."""
 SUGGESTING_CLICKS = 2
 """The graph neighbours of this many of the latest clicks join the candidates."""
+COVISITED_CLICKS = 6
+"""Co-visits are read from this many of the latest clicks; the cost grows with it."""
 
 
 @dataclass(slots=True)
@@ -54,12 +56,13 @@ class Ranker:
     ) -> None:
         self._on_gpu = runtime.device != "cpu"
         self._lengths = (*DEVICE_LENGTHS, manifest.max_clicks)
-        self._suggestions = tables.get("suggestions")
+        self._suggestions, self._suggesting = tables["covisits"], COVISITED_CLICKS
         self.popular = MostPopular(tables["popularity"])
         self.retriever: Retriever = self.popular
         self.encoder = None
         self.graphs = [runtime.open(version / RANK_GRAPH)]
-        if "vectors" in tables:
+        if (version / ENCODE_GRAPH).exists():
+            self._suggestions, self._suggesting = tables["suggestions"], SUGGESTING_CLICKS
             self.encoder = runtime.open(version / ENCODE_GRAPH)
             self.graphs += [self.encoder, runtime.open(version / SEARCH_GRAPH)]
             self.retriever = search = ExactSearch(self.graphs[-1], tables["vectors"])
@@ -107,7 +110,9 @@ class Ranker:
             feeds["retrieved"] = pad([job.allowed.items.tolist() for job in jobs], rows, width)
             feeds["extras"] = np.zeros((rows, 2), np.int32)
         else:
-            feeds["retrieved"], feeds["extras"] = self._candidates(jobs, feeds, width)
+            feeds["retrieved"], feeds["extras"] = self.candidates(
+                [job.allowed for job in jobs], feeds, width
+            )
         retrieved = perf_counter()
         feeds["count"] = np.array([min(max(job.count for job in jobs), width)])
         ranked = self.graphs[0].run(feeds, download=True)
@@ -115,31 +120,33 @@ class Ranker:
         seconds.model += perf_counter() - retrieved + encoded - started
         return ranked["items"], ranked["scores"]
 
-    def _candidates(
-        self, jobs: list[Job], feeds: Mapping[str, Any], width: int
+    def candidates(
+        self, allowed_by_row: Sequence[Allowed], feeds: Mapping[str, Any], width: int = RETRIEVED
     ) -> tuple[Items | Value, Items]:
+        """For "clicks" and their "query": the items retrieved, and those that always join them."""
         clicks = feeds["clicks"]
         extras = self._extras(clicks)
         queries = clicks if self.encoder is None else feeds["query"]
         if self._on_gpu:
-            allowed = jobs[0].allowed
+            allowed = allowed_by_row[0]
             return self.retriever.search(queries, allowed, width), extras * allowed.holds(extras)
 
         queries = np.asarray(queries)
-        retrieved = np.empty((len(jobs), width), np.int32)
+        retrieved = np.empty((len(clicks), width), np.int32)
         rows_of = defaultdict(list)
-        for row, job in enumerate(jobs):
-            rows_of[job.allowed].append(row)
+        for row, allowed in enumerate(allowed_by_row):
+            rows_of[allowed].append(row)
         for allowed, rows in rows_of.items():
             retrieved[rows] = self.retriever.search(queries[rows], allowed, width)
             extras[rows] *= allowed.holds(extras[rows])
-        return retrieved, extras
+        extras.sort()
+        return retrieved, np.ascontiguousarray(
+            extras[:, -max(np.count_nonzero(extras, 1).max(), 2) :]
+        )
 
     def _extras(self, clicks: Items) -> Items:
         """The session's own items and their graph neighbours, each once."""
-        if self._suggestions is not None:
-            suggested = self._suggestions[clicks[:, -SUGGESTING_CLICKS:]]
-            clicks = np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1)
-        extras = np.sort(clicks)
+        suggested = self._suggestions[clicks[:, -self._suggesting :]]
+        extras = np.sort(np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1))
         extras[:, 1:] *= extras[:, 1:] != extras[:, :-1]
         return extras

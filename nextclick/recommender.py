@@ -1,6 +1,7 @@
 """The engine's public face. Evaluation, the command line, Python and HTTP all score through it."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
@@ -38,7 +39,7 @@ class Recommender:
         exact: bool = False,
     ) -> None:
         """Open a version's files unchecked, as training does with its drafts. Use `load`."""
-        self.manifest = manifest
+        self.folder, self.manifest = folder, manifest
         self.tables = read_tables(folder)
         self.catalogue = Catalogue(self.tables)
         self.filters = Filters(self.catalogue)
@@ -103,7 +104,7 @@ class Recommender:
     ) -> list[Recommendations]:
         """Many lists for little more than the price of one. Each is as it would be alone."""
         indices = self.catalogue.ids.indices(chain.from_iterable(q.clicks for q in queries))
-        remaining = iter(indices.tolist())
+        remaining = iter((indices * self.tables["readable"][indices]).tolist())
         sessions = [list(filter(None, islice(remaining, len(query.clicks)))) for query in queries]
         modelled = [number for number, session in enumerate(sessions) if session]
         excluded = [set(query.excluded()) for query in queries]
@@ -143,6 +144,12 @@ class Recommender:
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
         """Mark items sold out or back in stock, overriding the catalogue and earlier calls."""
         self.filters.set_availability(overrides)
+
+    def ignoring_stock(self) -> Self:
+        """For replaying the past, when what is sold out today could still be clicked."""
+        twin = copy(self)
+        twin.filters = Filters(self.catalogue, ignore_stock=True)
+        return twin
 
     def _cut(
         self, names: list[str], scores: list[float], k: int, excluded: set[str], source: Source

@@ -36,7 +36,7 @@ class Runtime:
         self._resident: dict[str, Value] = {}
 
     def open(self, path: Path) -> "Graph":
-        return Graph(self, _session(path, self.device, self.threads))
+        return Graph(self, open_session(path, self.device, self.threads))
 
     def table(self, name: str, graph: "Graph") -> Value | None:
         if name in self._tables and name not in self._resident:
@@ -76,7 +76,7 @@ class Graph:
         return dict(zip(self.outputs, outputs, strict=True))
 
 
-def _session(model: Path | bytes, device: str, threads: int) -> ort.InferenceSession:
+def open_session(model: Path | bytes, device: str, threads: int) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = ERRORS_ONLY
     options.intra_op_num_threads = threads

@@ -34,6 +34,13 @@ def write_tables(version: Path, tables: Mapping[str, Table]) -> None:
             file.write(table.data)
 
 
+def resized(table: Table, rows: int) -> Table:
+    """Cut short, or padded with zeros."""
+    if rows <= len(table):
+        return table[:rows]
+    return np.concatenate([table, np.zeros((rows - len(table), *table.shape[1:]), table.dtype)])
+
+
 class Ragged:
     """Rows of unequal length, held end to end in two tables."""
 
@@ -46,6 +53,9 @@ class Ragged:
         values: Table = np.frombuffer(b"".join(rows), dtype)
         offsets = np.cumsum([0, *map(len, rows)]) // values.itemsize
         return {name: values, f"{name}_offsets": offsets}
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
 
     def __getitem__(self, row: int) -> Table:
         return self.values[self.offsets[row] : self.offsets[row + 1]]

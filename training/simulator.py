@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from training.products import Product
+from nextclick.catalogue import Product
 from training.sessions import Sessions
 
 # fmt: off

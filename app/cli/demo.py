@@ -20,8 +20,8 @@ from app.cli.terminal import Output, progress
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import NextclickError
+from nextclick.catalogue import Product
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.products import Product
 
 HOST = "127.0.0.1"
 

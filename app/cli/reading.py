@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 
 from app.cli.flags import Given, flag_group
 from app.cli.terminal import Output, working
-from training.products import Product
+from nextclick.catalogue import Product
 
 if TYPE_CHECKING:
     from training.sessions import Sessions

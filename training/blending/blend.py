@@ -18,7 +18,7 @@ class Blend(nn.Module):
     def __init__(self, text: bool) -> None:
         super().__init__()
         self.text = text
-        features = 29 if text else 25
+        features = 30 if text else 25
         self.register_buffer("centre", torch.zeros(features, 1))
         self.register_buffer("spread", torch.ones(features, 1))
         self.first = nn.Linear(features, HIDDEN)
@@ -26,7 +26,9 @@ class Blend(nn.Module):
         self.correction = nn.Linear(HIDDEN // 2, 1, bias=False)
         nn.init.zeros_(self.correction.weight)
 
-    def features(self, scores: Tensor, clicks: Tensor, candidates: Tensor, tables: Tables) -> Tensor:
+    def features(
+        self, scores: Tensor, clicks: Tensor, candidates: Tensor, tables: Tables
+    ) -> Tensor:
         """[B, features, C]; the first is the network's score. None depends on other candidates."""
         real = (clicks > 0).float().unsqueeze(2)
         length = real.sum(1, keepdim=True)

@@ -3,11 +3,10 @@
 import torch
 from torch import Tensor
 
+from nextclick.ranker import COVISITED_CLICKS
 from training.networks.base import Tables, lookup
 from training.networks.session_graph import MAX_CLICKS, by_recency
 
-COVISITED_CLICKS = 8
-"""Co-visits are read from this many of the latest clicks; the cost grows with it."""
 DECAY = 0.75
 
 

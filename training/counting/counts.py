@@ -9,7 +9,7 @@ from training.counting.pairs import PairBlock, pair_blocks, pick
 from training.sessions import Sessions
 
 WINDOW = 8
-COVISITS = 48
+COVISITS = 32
 KINDS = ("next click", "later", "earlier", "either, lately")
 COVISIT_HALF_LIVES = np.array([np.inf, np.inf, np.inf, 0.1])
 CLICK_HALF_LIVES = np.array([np.inf, 0.1, 0.015])

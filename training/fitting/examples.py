@@ -14,6 +14,8 @@ from training.sessions import Sessions
 class Batch(NamedTuple):
     clicks: NDArray[np.int32]  # [B, L], padded on the left
     targets: NDArray[np.int32]
+    positions: NDArray[np.int64]
+    """Of the targets, in the log."""
     fold: int
     """Shared by all of its sessions, so that one cross-fitted graph serves the batch."""
 
@@ -47,4 +49,4 @@ class Examples:
         positions, lengths = self.positions[examples], self.lengths[examples]
         back = np.arange(lengths.max(), 0, -1)
         clicks = self.log.clicks[positions[:, None] - back] * (back <= lengths[:, None])
-        return Batch(clicks, self.log.clicks[positions], int(self.folds[examples[0]]))
+        return Batch(clicks, self.log.clicks[positions], positions, int(self.folds[examples[0]]))

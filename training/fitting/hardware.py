@@ -1,5 +1,6 @@
 """Where training runs: the device, its fastest number format, and the processes of `torchrun`."""
 
+import ctypes
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ import torch.distributed as distributed
 from torch import Tensor
 
 from model_store.errors import NextclickError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Hardware:
             gradient.copy_(part.view_as(gradient))
 
 
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every step then faults them in again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
 @contextmanager
 def open_hardware(wanted: str = "auto") -> Iterator[Hardware]:
     if wanted == "cuda" and not torch.cuda.is_available():
@@ -49,6 +59,7 @@ def open_hardware(wanted: str = "auto") -> Iterator[Hardware]:
         torch.cuda.set_device(device)
         native_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
+        keep_freed_memory()
         device = torch.device("cpu")
         native_bfloat16 = torch.cpu._is_avx512_bf16_supported()
     dtype = torch.bfloat16 if native_bfloat16 else torch.float32

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 import torch
-from pydantic import BaseModel
 from torch import Tensor
 
 from training.counting.global_graph import cross_fitted_graphs
@@ -14,26 +13,13 @@ from training.fitting.examples import Batch, Examples
 from training.fitting.hardware import Hardware
 from training.fitting.item_table import ItemTable
 from training.fitting.loss import Lookup, NegativeSampler, sampled_softmax
+from training.fitting.schedule import Schedule
 from training.networks.base import Tables, unit
 from training.networks.scorer import Scorer
 from training.progress import Progress, silent
 from training.sessions import Sessions
 
 CURVE_POINTS = 40
-
-
-class Schedule(BaseModel, frozen=True):
-    epochs: int = 3
-    batch_size: int = 512
-    rate: float = 5e-3
-    item_rate: float = 3e-3
-    weight_decay: float = 0.01
-    warm_up: float = 0.05
-    """The share of the steps over which the rates rise; they then fall linearly to 0."""
-    closing: float = 0.1
-    """The last share of the steps, which draw `closing_negatives` times as many negatives."""
-    closing_negatives: int = 8
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,13 +44,14 @@ class Trainer:
         self.scorer, self.schedule, self.hardware = scorer.to(device).train(), schedule, hardware
         self.items = ItemTable(weights.to(device), hardware.dtype)
         self.examples = Examples(log)
+        scorer.network.prepare_for(len(log.clicks), device)
         self.sampler = NegativeSampler(log)
         self.random = np.random.default_rng(schedule.seed)
         self.optimiser = torch.optim.AdamW(
             scorer.parameters(), weight_decay=schedule.weight_decay, fused=True
         )
         self.tables = {name: table.to(device) for name, table in tables.items()}
-        self.tables["vectors"] = self.items.vectors
+        self.tables["click_vectors"] = self.items.vectors
         graphs = cross_fitted_graphs(log) if "neighbours" in scorer.network.tables else []
         self.fold_tables = {
             fold: {name: torch.as_tensor(table).to(device) for name, table in g._asdict().items()}
@@ -82,8 +69,7 @@ class Trainer:
         losses = torch.zeros(steps, device=self.hardware.device)
         for step, batch in enumerate(progress(self.batches(), description, steps)):
             done = (step + 0.5) / steps
-            pace = min(done / self.schedule.warm_up, (1 - done) / (1 - self.schedule.warm_up))
-            losses[step] = self.step(batch, pace, self.negatives(done))
+            losses[step] = self.step(batch, self.schedule.pace(done), self.negatives(done))
         curve = [float(part.mean()) for part in losses.tensor_split(min(steps, CURVE_POINTS))]
         return Fitted(self.scorer.cpu().eval(), self.items.weights.cpu(), curve)
 
@@ -103,10 +89,9 @@ class Trainer:
         negatives = self.sampler.draw(draws, self.random, hardware.device)
         used, places = torch.cat([own.flatten(), negatives.items]).unique(return_inverse=True)
         rows = self.items.rows(used)
-        session = Lookup(
-            hardware.share(own), hardware.share(places[: own.numel()].view(own.shape))
-        )
+        session = Lookup(hardware.share(own), hardware.share(places[: own.numel()].view(own.shape)))
         tables = self.tables | self.fold_tables.get(batch.fold, {})
+        tables["target_positions"] = hardware.share(torch.as_tensor(batch.positions)).to(own.device)
         vectors = unit(rows).to(hardware.dtype)
         with hardware.mixed_precision():
             loss = sampled_softmax(

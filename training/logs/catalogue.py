@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from nextclick.catalogue import Product
 from training.logs.columns import CATALOGUE_NAMES, Layout
 from training.logs.errors import LogError
 from training.logs.options import CatalogueOptions
 from training.logs.rows import ITEM_FAULT, Rows, workspace
-from training.products import Product
 
 MAX_TITLE, MAX_DESCRIPTION, MAX_CATEGORY = 300, 2000, 256  # characters
 HTML_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z][^<>]*>")

@@ -5,8 +5,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from nextclick.catalogue import Product
 from training.logs.errors import LogError
-from training.products import Product
 from training.sessions import Sessions
 
 LABEL = "nextclick.synthetic"

@@ -32,6 +32,7 @@ class NetworkConfig(BaseModel, frozen=True, extra="forbid"):
 class Encoded(NamedTuple):
     session: Tensor  # [B, 1, D], of any length
     states: Tensor  # [B, L, D], one per click
+    attention: Tensor | None = None  # [B, L, tokens], if the network reads the items' words
 
 
 class Network(nn.Module):
@@ -41,6 +42,9 @@ class Network(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
+
+    def prepare_for(self, clicks: int, device: torch.device) -> None:
+        """Called before training on a log of this many clicks."""
 
     def encode(self, graph: SessionGraph, tables: Tables) -> Encoded:
         raise NotImplementedError

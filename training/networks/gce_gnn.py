@@ -1,7 +1,5 @@
 """GCE-GNN (Wang et al., SIGIR 2020): attention over the session's graph and the global graph."""
 
-import os
-
 import torch
 import torch.nn.functional as F
 from pydantic import Field
@@ -15,10 +13,9 @@ from training.networks.base import (
     Tables,
     dropout,
     lookup,
+    unit,
 )
 from training.networks.session_graph import MASKED, MAX_CLICKS, SessionGraph, by_recency
-
-X = os.environ.get("X", "")
 
 
 class GceGnnConfig(NetworkConfig, frozen=True):
@@ -57,29 +54,24 @@ class GlobalLayer(nn.Module):
         self.count = nn.Linear(1, attention_width, bias=False)
         self.attention = nn.Linear(attention_width, 1, bias=False)
         self.combine = nn.Linear(2 * width, width, bias=False)
-        self.gate = nn.Linear(4, 1)
-        if "eye" in X:
-            with torch.no_grad():
-                self.combine.weight.copy_(torch.cat([torch.zeros(width, width), 0.5 * torch.eye(width)], 1))
+        # Linear, and starting as a plain copy, the message is in the items' space at once.
+        with torch.no_grad():
+            self.combine.weight.copy_(torch.cat([torch.eye(width) * w for w in (0, 0.5)], 1))
 
     def forward(self, items: Tensor, neighbours: Tensor, weights: Tensor, mean: Tensor) -> Tensor:
-        """items [B, M, D]; their neighbours [B, M * N, D] with weights [B, M, N]; mean [B, 1, D]."""
+        """items [B, M, D]; neighbours [B, M * N, D] with weights [B, M, N]; mean [B, 1, D]."""
         hidden = self.affinity(neighbours * (mean * UNIT_GAIN))
         hidden = hidden + self.count(weights.flatten(1).unsqueeze(2))
         logits = self.attention(F.leaky_relu(hidden, 0.2)).view_as(weights)
         # Padding has the zero vector, so an item with no neighbours receives nothing.
         shares = (logits + (weights == 0) * MASKED).softmax(2)
         message = (shares.unsqueeze(2) @ neighbours.unflatten(1, weights.shape[1:])).squeeze(2)
-        if "gate" in X:
-            f = torch.stack([weights[..., 0], weights.mean(2), weights[..., -1], (message * items).sum(2).float()], 2)
-            return message * torch.sigmoid(self.gate(f)) * 2
-        if "eye" in X:
-            return self.combine(torch.cat([items, message], 2))
-        return F.relu(self.combine(torch.cat([items, message], 2)))
+        combined: Tensor = self.combine(torch.cat([items, message], 2))
+        return combined
 
 
 class GceGnn(Network):
-    tables = ("vectors", "neighbours", "neighbour_weights")
+    tables = ("click_vectors", "neighbours", "neighbour_weights")
     config: GceGnnConfig
 
     def __init__(self, config: GceGnnConfig) -> None:
@@ -95,7 +87,6 @@ class GceGnn(Network):
         self.click_gate = nn.Linear(width, width)
         self.session_gate = nn.Linear(width, width, bias=False)
         self.importance = nn.Linear(width, 1, bias=False)
-        self.first = nn.Parameter(torch.zeros(MAX_CLICKS, 1))
         self.out = nn.Linear(2 * width, width, bias=False)
         nn.init.zeros_(self.out.weight)
 
@@ -106,15 +97,8 @@ class GceGnn(Network):
             states = states + dropout(context, self.config.global_dropout, self.training)
         placed = torch.tanh(by_recency(self.position, graph.clicks) + self.placed(states))
         gates = torch.sigmoid(self.click_gate(placed) + self.session_gate(graph.mean(states)))
-        weights = self.importance(gates) * graph.real
-        if "pos" in X:
-            weights = (self.importance(gates) + 1) * graph.real
-        session = weights.transpose(1, 2) @ states
-        if "out" in X:
-            from training.networks.base import unit
-            session = unit(session)
-            session = session + self.out(torch.cat([session, graph.vectors[:, -1:]], 2))
-        return Encoded(session, states)
+        session = unit(((self.importance(gates) + 1) * graph.real).transpose(1, 2) @ states)
+        return Encoded(session + self.out(torch.cat([session, graph.vectors[:, -1:]], 2)), states)
 
     def global_context(self, graph: SessionGraph, tables: Tables) -> Tensor:
         """Ring r holds the items r hops from the clicks; each layer folds the outermost inwards."""
@@ -122,7 +106,7 @@ class GceGnn(Network):
         for _ in self.hops:
             weights.append(lookup(tables["neighbour_weights"], items).float())
             items = lookup(tables["neighbours"], items).flatten(1)
-            rings.append(lookup(tables["vectors"], items))
+            rings.append(lookup(tables["click_vectors"], items))
         mean = graph.mean(graph.vectors).detach()
         for layer in self.hops:
             rings = [

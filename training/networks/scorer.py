@@ -49,6 +49,8 @@ class Scorer(nn.Module):
         graph = SessionGraph.build(clicks, vectors)
         encoded = self.network.encode(graph, tables)
         state = self.network.state(graph, encoded)
+        if encoded.attention is not None:
+            state["attention"] = encoded.attention
         if self.repeat_head is not None:
             state["repeat_bonus"] = self.repeat_head(graph, encoded, state["query"])
         return state

@@ -55,4 +55,5 @@ class SessionGraph:
 
 def by_recency(table: Tensor, clicks: Tensor) -> Tensor:
     """[N, X] -> [L, X], a row for each column of `clicks`; the latest click has the last row."""
-    return table[torch.arange(len(table) - clicks.shape[1], len(table), device=table.device)]
+    rows = torch.arange(len(table) - clicks.shape[1], len(table), device=table.device)
+    return torch.embedding(table, rows)

@@ -40,7 +40,9 @@ class SrGnn(Network):
         messages = torch.cat([inward @ self.inward(vectors), outward @ self.outward(vectors)], 2)
         states = self.cell(messages, vectors)
         last = states[:, -1:]
-        gates = self.last_gate(last) + self.click_gate(states) + by_recency(self.position, graph.clicks)
+        gates = (
+            self.last_gate(last) + self.click_gate(states) + by_recency(self.position, graph.clicks)
+        )
         weights = self.click_weights(self.importance(torch.sigmoid(gates)), graph)
         return Encoded(self.hybrid(torch.cat([weights.transpose(1, 2) @ states, last], 2)), states)
 

@@ -3,8 +3,8 @@ import json
 import duckdb
 import pytest
 
+from nextclick.catalogue import Product
 from training.logs import CatalogueOptions, LogError, inspect_catalogue, read_catalogue
-from training.products import Product
 
 
 def test_a_shops_export(write):

@@ -1,0 +1,44 @@
+"""A small simulated shop and a default model of it, shared by the whole run."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from model_store import ModelStore
+from training.options import NO_TEXT_ENCODER, TrainOptions
+from training.simulator import simulate
+
+
+@pytest.fixture(scope="session")
+def simulated_shop():
+    return simulate(n_items=480, n_sessions=4000)
+
+
+@pytest.fixture(scope="session")
+def shop_log(simulated_shop):
+    return simulated_shop[0]
+
+
+@pytest.fixture(scope="session")
+def shop_products(simulated_shop):
+    return simulated_shop[1]
+
+
+@pytest.fixture(scope="session")
+def trained_store(shop_log, shop_products, tmp_path_factory):
+    """Shared: a test that writes to the store takes a copy."""
+    from training import pipeline
+
+    store = ModelStore(tmp_path_factory.mktemp("trained"))
+    options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
+    assert pipeline.train(shop_log, store, options, products=shop_products).promoted
+    return store.root
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return Path(
+        os.environ.get("NEXTCLICK_TEST_DATA")
+        or pytest.skip("NEXTCLICK_TEST_DATA names no data folder")
+    )

@@ -1,0 +1,20 @@
+"""Replaying sessions through the engine, and what the ranks say."""
+
+from typing import Any
+
+from nextclick import Recommender
+from nextclick.query import ExcludeSeen
+from training.evaluation.replay import replay
+from training.evaluation.summary import summarise
+from training.progress import Progress, silent
+from training.sessions import Sessions
+
+
+def evaluate(
+    recommender: Recommender,
+    sessions: Sessions,
+    *,
+    exclude_seen: ExcludeSeen = "none",
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    return summarise(replay(recommender, sessions, exclude_seen, progress))

@@ -1,0 +1,56 @@
+"""From ranks to the figures that are reported."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextclick.rank_metrics import METRICS
+from training.evaluation.replay import DEPTH, Ranks
+
+CUTOFFS = (5, 10, DEPTH)
+LENGTHS = {"1": (1, 1), "2-3": (2, 3), "4-7": (4, 7), "8+": (8, np.inf)}
+RESAMPLES = 1000
+
+
+def summarise(ranks: Ranks) -> dict[str, Any]:
+    rank, length = ranks.rank, ranks.length
+    return {
+        "examples": len(rank),
+        "unknown_targets": ranks.unknown_targets,
+        "exclude_seen": ranks.exclude_seen,
+        **{
+            f"{name}@{k}": float(metric(rank, k).mean())
+            for name, metric in METRICS.items()
+            for k in CUTOFFS
+        },
+        f"coverage@{DEPTH}": ranks.coverage,
+        "intervals": {
+            f"{name}@{DEPTH}": interval(metric(rank, DEPTH), ranks.session)
+            for name, metric in METRICS.items()
+        },
+        "by_length": {
+            label: headline(rank[(length >= shortest) & (length <= longest)])
+            for label, (shortest, longest) in LENGTHS.items()
+        },
+        "by_target": {"repeat": headline(rank[ranks.repeat]), "new": headline(rank[~ranks.repeat])},
+        "served": headline(ranks.served_rank[~np.isnan(ranks.served_rank)]),
+    }
+
+
+def headline(rank: NDArray[np.float64]) -> dict[str, Any]:
+    """None where there are no examples."""
+    return {"examples": len(rank)} | {
+        f"{name}@{DEPTH}": float(METRICS[name](rank, DEPTH).mean()) if len(rank) else None
+        for name in ("hr", "mrr")
+    }
+
+
+def interval(values: NDArray[np.float64], session: NDArray[np.int32]) -> list[float]:
+    """95% for the mean. Whole sessions are resampled, since their examples are not independent."""
+    _, group = np.unique(session, return_inverse=True)
+    sums, sizes = np.bincount(group, values), np.bincount(group)
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
+    means = [sums[drawn].sum() / sizes[drawn].sum() for drawn in draws]
+    return [float(bound) for bound in np.percentile(means, [2.5, 97.5])]

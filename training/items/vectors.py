@@ -1,0 +1,84 @@
+"""Vectors for rare and new items, borrowed from their neighbours by co-clicks and by text."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nextclick.tables import Items, Table
+from training.counting.global_graph import GlobalGraph
+
+CHUNK = 2048
+BORROWED_CLICKS = 2.0
+"""Beside an item's own vector, its neighbours count for as much as this many clicks."""
+TEXT_EVIDENCE = 4.0
+"""Text counts for as much as co-click neighbours of this total weight."""
+TEXT_SHARPNESS = 4
+REGRESSION_WEIGHT = 0.1
+RIDGE = 1.0
+
+
+class Learnt(NamedTuple):
+    """What training found for each item."""
+
+    weights: Table  # [items, D]; their direction is the item's vector
+    clicks: Table  # [items]: how many it was trained on. With none, its weights mean nothing
+
+
+def item_vectors(
+    learnt: Learnt, graph: GlobalGraph, text: Mapping[str, Table]
+) -> tuple[Table, Table]:
+    """Each item's vector as a click and as a candidate; zero if nothing is known of it.
+
+    A trained item is read as it was trained. An untrained one is scored by the mean of its
+    neighbours' vectors, which is short where they disagree.
+    """
+    trained = learnt.clicks > 0
+    own = _unit(learnt.weights)
+    own[~trained] = 0
+    from_text = _regression(text["text_vectors"], own, trained) if text else None
+    as_click, as_candidate = np.empty_like(own), np.empty_like(own)
+    for start in range(0, len(own), CHUNK):
+        rows = slice(start, start + CHUNK)
+        neighbours = graph.neighbours[rows]
+        others = neighbours != np.arange(start, start + len(neighbours))[:, None]
+        weights = graph.neighbour_weights[rows] * trained[neighbours] * others
+        total, evidence = _weighted_sum(own, neighbours, weights), weights.sum(1, keepdims=True)
+        if from_text is not None:
+            described = text["text_vectors"][rows].any(1, keepdims=True) * np.float32(TEXT_EVIDENCE)
+            total += described * _by_text(own, trained, text, from_text, rows)
+            evidence += described
+        borrowed = total / np.maximum(evidence, 1e-6)
+        share = (BORROWED_CLICKS / (learnt.clicks[rows, None] + 1)).astype(np.float32)
+        is_trained = trained[rows, None]
+        as_click[rows] = np.where(is_trained, own[rows], _unit(borrowed))
+        as_candidate[rows] = np.where(is_trained, _unit(own[rows] + share * borrowed), borrowed)
+    return as_click, as_candidate
+
+
+def _by_text(
+    own: Table, trained: Table, text: Mapping[str, Table], from_text: Table, rows: slice
+) -> Table:
+    """The mean of the trained items with like text, or a linear guess where there are none."""
+    texts, neighbours = text["text_vectors"], text["text_neighbours"][rows]
+    likeness = (texts[neighbours] @ texts[rows, :, None]).squeeze(2)
+    weights = likeness.clip(0) ** TEXT_SHARPNESS * trained[neighbours]
+    total = _weighted_sum(own, neighbours, weights) + REGRESSION_WEIGHT * texts[rows] @ from_text
+    mean: Table = total / (weights.sum(1, keepdims=True) + REGRESSION_WEIGHT)
+    return mean
+
+
+def _regression(texts: Table, own: Table, trained: Table) -> Table:
+    texts = texts * trained[:, None]
+    gram = texts.T @ texts + RIDGE * np.eye(texts.shape[1], dtype=np.float32)
+    return np.linalg.solve(gram, texts.T @ own)
+
+
+def _weighted_sum(vectors: Table, items: Items, weights: Table) -> Table:
+    total: Table = (weights[:, None] @ vectors[items]).squeeze(1)
+    return total
+
+
+def _unit(vectors: Table) -> Table:
+    scaled: Table = vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
+    return scaled

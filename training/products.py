@@ -1,3 +1,0 @@
-from nextclick.catalogue import Product
-
-__all__ = ["Product"]

@@ -1,0 +1,111 @@
+"""One choice of model and settings, which can be fitted to a log or to a part of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from model_store import Version
+from model_store.errors import NextclickError
+from nextclick.tables import Table
+from training.blending.blend import Blend
+from training.fitting.hardware import Hardware
+from training.fitting.loop import Trainer
+from training.fitting.schedule import Schedule
+from training.items.knowledge import Knowledge, resized_text
+from training.items.vectors import Learnt
+from training.models import BASELINES, Model, NetworkModel
+from training.networks import NETWORKS
+from training.networks.base import NetworkConfig
+from training.networks.scorer import Scorer
+from training.options import TrainOptions
+from training.progress import Progress, silent
+from training.sessions import Sessions
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+INITIAL_SPREAD = 0.05
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    learnt: Learnt | None = None
+    learning_curve: Sequence[float] = ()
+    blend_is_fitted: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe:
+    options: TrainOptions
+    config: NetworkConfig | None
+    """None for the counting baselines."""
+    schedule: Schedule
+    text: Mapping[str, Table]
+
+    @classmethod
+    def of(
+        cls,
+        log: Sessions,
+        options: TrainOptions,
+        text: Mapping[str, Table],
+        config: NetworkConfig | None = None,
+    ) -> Self:
+        if options.model in NETWORKS:
+            config = config or NETWORKS[options.model][1]
+        return cls(options, config, Schedule.suited_to(log, options.epochs, options.seed), text)
+
+    def train(
+        self,
+        log: Sessions,
+        hardware: Hardware,
+        start: Version | None = None,
+        description: str = "Training",
+        progress: Progress = silent,
+    ) -> Trained:
+        """The blend is left as it starts. `start` is a version whose weights to go on from."""
+        if self.config is None:
+            return Trained(BASELINES[self.options.model]())
+        torch.manual_seed(self.options.seed)
+        scorer = Scorer(NETWORKS[self.options.model][0](self.config))
+        model = NetworkModel(scorer, Blend(bool(self.text)) if self.options.blend else None)
+        size = len(log.item_ids)
+        weights = torch.randn(size, self.config.width).mul_(INITIAL_SPREAD)
+        clicks = np.bincount(log.clicks, minlength=size).astype(np.int32)
+        schedule, blend_is_fitted = self.schedule, False
+        if start is not None:
+            schedule = schedule.continued(self.options.epochs)
+            blend_is_fitted = _restore_model(model, start)
+            _restore_items(Learnt(weights.numpy(), clicks), log.item_ids, start)
+        text = resized_text(self.text, size)
+        tables = {name: torch.tensor(text[name]) for name in scorer.network.tables if name in text}
+        fitted = Trainer(scorer, weights, log, tables, schedule, hardware).fit(
+            description, progress
+        )
+        learnt = Learnt(fitted.weights.numpy(), clicks)
+        return Trained(model, learnt, fitted.learning_curve, blend_is_fitted)
+
+
+def _restore_model(model: NetworkModel, start: Version) -> bool:
+    """Tell whether the blend could be restored too: it differs with and without text."""
+    stored, wanted = load_file(start.path / CHECKPOINT_FILE), model.state_dict()
+    shapes = {name: tensor.shape for name, tensor in stored.items()}
+    unfit = {name.split(".")[0] for name in wanted if shapes.get(name) != wanted[name].shape}
+    if "scorer" in unfit:
+        raise NextclickError(f"--warm-start: version {start.name} has a network of another shape.")
+    model.load_state_dict(
+        {name: (wanted if name.split(".")[0] in unfit else stored)[name] for name in wanted}
+    )
+    return not unfit
+
+
+def _restore_items(learnt: Learnt, item_ids: Sequence[str], start: Version) -> None:
+    earlier = Knowledge.read(start)
+    assert earlier.learnt is not None
+    index = {item_id: number for number, item_id in enumerate(earlier.item_ids)}
+    rows = np.array([index.get(item_id, 0) for item_id in item_ids])
+    known = earlier.learnt.clicks[rows] > 0
+    learnt.weights[known] = earlier.learnt.weights[rows[known]]
+    np.maximum(learnt.clicks, earlier.learnt.clicks[rows], out=learnt.clicks)

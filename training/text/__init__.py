@@ -1,0 +1,1 @@
+"""Reading the catalogue's text with a frozen, pretrained encoder."""
