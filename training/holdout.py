@@ -11,7 +11,7 @@ from training.sessions import Sessions
 
 SHARE, SMALL_LOG_SHARE = 0.07, 0.2
 ENOUGH, PLENTY = 6000, 75_000
-"""Examples. A small log gives up a larger share to reach the first; none gives more than the last."""
+"""Examples: a small log gives up more to reach the first, and none gives more than the last."""
 MIN_SESSIONS = 50
 
 

@@ -25,9 +25,15 @@ class NetworkModel(Model):
         self.scorer, self.blend = scorer, blend
         self.eval()
 
+    def adopt_second_stage(self, other: "NetworkModel") -> None:
+        """What was fitted on held-out sessions for the network before its refit."""
+        self.blend = other.blend
+        if self.scorer.repeat_head and other.scorer.repeat_head:
+            self.scorer.repeat_head.offset.copy_(other.scorer.repeat_head.offset)
+
     def encode(self, feeds: Tables) -> dict[str, Tensor]:
         clicks = feeds["clicks"]
-        return self.scorer.encode(clicks, lookup(feeds["click_vectors"], clicks), feeds)
+        return self.scorer.encode(clicks, lookup(feeds["vectors"], clicks), feeds)
 
     def network_scores(self, feeds: Tables, candidates: Tensor) -> Tensor:
         vectors = lookup(feeds["vectors"], candidates)
@@ -42,7 +48,7 @@ class NetworkModel(Model):
 
 class Popular(Model):
     def score(self, feeds: Tables, candidates: Tensor) -> Tensor:
-        return (popularity(feeds, candidates) + 1e-12).log()
+        return popularity(feeds, candidates).clamp(min=1e-12).log()
 
 
 class Covisit(Model):
@@ -50,7 +56,7 @@ class Covisit(Model):
 
     def score(self, feeds: Tables, candidates: Tensor) -> Tensor:
         shares = covisit_shares(feeds["clicks"], candidates, feeds).mean(1)
-        return (shares + 1e-3 * popularity(feeds, candidates) + 1e-12).log()
+        return (shares + 1e-3 * popularity(feeds, candidates)).clamp(min=1e-12).log()
 
 
 BASELINES: dict[str, type[Model]] = {"popular": Popular, "covisit": Covisit}

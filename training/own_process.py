@@ -1,9 +1,13 @@
-"""Work for faiss, away from torch: on macOS their two OpenMP runtimes cannot share a process."""
+"""Work for faiss, away from torch: on macOS their two OpenMP runtimes cannot share a process.
 
-import multiprocessing
+Unlike `multiprocessing`, this does not import the caller's main module, and torch with it.
+"""
+
+import pickle
 import signal
+import subprocess
+import sys
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from model_store.errors import NextclickError
@@ -12,26 +16,28 @@ Result = TypeVar("Result")
 
 
 def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
-    context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_answer, args=(sender, function, arguments))
-    process.start()
-    sender.close()
-    try:
-        outcome: Result | Exception = receiver.recv()
-    except EOFError:
-        raise NextclickError("A helper process was killed; the machine may lack memory.") from None
-    finally:
-        process.kill()
-        process.join()
-    if isinstance(outcome, Exception):
+    job = pickle.dumps((function, arguments))
+    done = subprocess.run([sys.executable, "-P", __file__], input=job, stdout=subprocess.PIPE)
+    if done.returncode:
+        raise NextclickError(
+            f"The process that runs faiss ended with status {done.returncode}; "
+            "the machine may lack memory."
+        )
+    outcome: Result | OSError = pickle.loads(done.stdout)
+    if isinstance(outcome, OSError):
         raise outcome
     return outcome
 
 
-def _answer(sender: Connection, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+def _do_the_job() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report.
+    function, arguments = pickle.load(sys.stdin.buffer)
     try:
-        sender.send(function(*arguments))
-    except Exception as error:
-        sender.send(error)
+        outcome = function(*arguments)
+    except OSError as error:
+        outcome = error
+    pickle.dump(outcome, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _do_the_job()

@@ -75,8 +75,8 @@ def train(
         manifest = first_manifest(log, recipe, encoder, start)
         trial = Trial(scratch, manifest, first, holdout, catalogue, text, progress)
         manifest = _judge(manifest, trial, store)
-        if isinstance(final.model, NetworkModel):
-            final.model.blend = first.model.blend
+        if isinstance(final.model, NetworkModel) and isinstance(first.model, NetworkModel):
+            final.model.adopt_second_stage(first.model)
         with store.draft() as folder:
             engine = write_version(folder, manifest, final, log, catalogue, text)
             results = {

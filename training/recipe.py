@@ -84,7 +84,7 @@ class Recipe:
         fitted = Trainer(scorer, weights, log, tables, schedule, hardware).fit(
             description, progress
         )
-        learnt = Learnt(fitted.weights.numpy(), clicks)
+        learnt = Learnt(fitted.weights.half().numpy(), clicks)
         return Trained(model, learnt, fitted.learning_curve, blend_is_fitted)
 
 

@@ -10,7 +10,9 @@ from nextclick import Recommender
 from nextclick.catalogue import Product
 from nextclick.filters import Allowed
 from nextclick.tables import FOLDER, Table
-from training.blending.fit import Cases, collect_cases, fit_blend
+from training.blending.calibration import repeat_offset, score_and_repeat
+from training.blending.cases import Unseen
+from training.blending.fit import fit_blend
 from training.blending.newcomers import with_newcomers
 from training.evaluation.replay import Ranks, own_items, replay
 from training.export.draft import sample_queries, write_draft, write_graphs
@@ -23,7 +25,7 @@ from training.models import BASELINES, NetworkModel
 from training.progress import Progress
 from training.recipe import Trained
 
-BLEND_CASES, NEWCOMER_CASES = 50_000, 16_000
+CALIBRATION_CASES, BLEND_CASES, NEWCOMER_CASES = 12_000, 50_000, 16_000
 
 
 class Trial:
@@ -44,9 +46,8 @@ class Trial:
         self._sample = sample_queries(holdout.past)
         self._knowledge = Knowledge.counted(holdout.past, products, trained.learnt, text)
         self.engine = self._open("trial", self._knowledge)
-        if isinstance(self._model, NetworkModel) and self._model.blend is not None:
-            cases = self._blend_cases(self._model, manifest.settings["schedule"]["seed"])
-            fit_blend(self._model.blend, cases, trained.blend_is_fitted)
+        if isinstance(self._model, NetworkModel):
+            self._fit_second_stage(self._model, trained.blend_is_fitted)
             write_graphs(self.engine.folder, export_graphs(self._model, self.engine.tables))
             self.engine = Recommender(self.engine.folder, self.engine.manifest)
 
@@ -85,13 +86,16 @@ class Trial:
         graphs = export_graphs(self._model, tables)
         return write_draft(self._scratch / name, self._manifest, tables, graphs, self._sample)
 
-    def _blend_cases(self, model: NetworkModel, seed: int) -> list[Cases]:
+    def _fit_second_stage(self, model: NetworkModel, fitted_before: bool) -> None:
         known, past = self._knowledge, self._holdout.past
-        log = renumber(self._holdout.blending, past.item_ids)
         # Never-clicked items would teach the blend that a newcomer is never wanted.
         allowed = Allowed(np.flatnonzero(known.clicked).astype(np.int32))
-        pretended = self._open("newcomers", with_newcomers(known, past, seed))
-        return [
-            *collect_cases(model, self.engine, allowed, log, BLEND_CASES),
-            *collect_cases(model, pretended, allowed, log, NEWCOMER_CASES),
-        ]
+        unseen = Unseen(renumber(self._holdout.blending, past.item_ids), allowed)
+        if head := model.scorer.repeat_head:
+            cases = unseen.cases(model, self.engine, score_and_repeat, CALIBRATION_CASES)
+            head.offset += repeat_offset(list(cases))
+        if blend := model.blend:
+            pretended = self._open("newcomers", with_newcomers(known, past))
+            real_cases = unseen.cases(model, self.engine, blend.features, BLEND_CASES)
+            newcomer_cases = unseen.cases(model, pretended, blend.features, NEWCOMER_CASES)
+            fit_blend(blend, [*real_cases, *newcomer_cases], fitted_before)

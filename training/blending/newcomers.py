@@ -10,10 +10,10 @@ SESSIONS_SEEN = np.array([0, 0, 0, 1, 3, 8])
 """Each pretend newcomer has been in about one of these numbers of sessions."""
 
 
-def with_newcomers(knowledge: Knowledge, log: Sessions, seed: int) -> Knowledge:
+def with_newcomers(knowledge: Knowledge, log: Sessions) -> Knowledge:
     """As if a share of the log's items had only been added by `refresh`."""
     assert knowledge.learnt is not None
-    random, clicks = np.random.default_rng(seed), knowledge.learnt.clicks
+    random, clicks = np.random.default_rng(0), knowledge.learnt.clicks
     new = random.random(len(clicks)) < NEW_ITEM_SHARE
     chance = np.where(new, random.choice(SESSIONS_SEEN, len(clicks)) / np.maximum(clicks, 1), 1)
     remaining = log.keep_clicks(random.random(len(log.clicks)) < chance[log.clicks])

@@ -51,7 +51,7 @@ class Trainer:
             scorer.parameters(), weight_decay=schedule.weight_decay, fused=True
         )
         self.tables = {name: table.to(device) for name, table in tables.items()}
-        self.tables["click_vectors"] = self.items.vectors
+        self.tables["vectors"] = self.items.vectors
         graphs = cross_fitted_graphs(log) if "neighbours" in scorer.network.tables else []
         self.fold_tables = {
             fold: {name: torch.as_tensor(table).to(device) for name, table in g._asdict().items()}

@@ -55,8 +55,7 @@ class Knowledge:
         by_kind = counts.covisit_counts.reshape(len(counts.covisits), len(KINDS), -1)
         learnt = None
         if "trained_clicks" in tables:
-            weights = tables["click_vectors"] * tables["weight_lengths"][:, None]
-            learnt = Learnt(weights, tables["trained_clicks"])
+            learnt = Learnt(tables["trained_weights"], tables["trained_clicks"])
         return cls(
             catalogue.item_ids(),
             {product.item_id: product for product in catalogue.products()},
@@ -106,8 +105,8 @@ class Knowledge:
         return tables | (self._network_tables(self.learnt) if self.learnt else {})
 
     def _network_tables(self, learnt: Learnt) -> dict[str, Table]:
-        click_vectors, vectors = item_vectors(learnt, self.graph, self.text)
-        readable, untrained = click_vectors.any(1), learnt.clicks == 0
+        vectors = item_vectors(learnt, self.graph, self.text)
+        readable, untrained = vectors.any(1), learnt.clicks == 0
         new = readable & untrained & ~self.clicked
         crowding = max(new.sum() / (NEW_ITEM_SHARE * readable.sum()), 1)
         priors = np.where(readable, -np.log(crowding) * new, NOTHING_KNOWN)
@@ -115,14 +114,13 @@ class Knowledge:
         if self.text:
             suggestions.append(self.text["text_neighbours"])
         return {
-            "click_vectors": click_vectors,
             "vectors": vectors,
             "readable": readable,
             "priors": priors.astype(np.float32)[:, None],
             "suggestions": np.hstack(suggestions),
             "item_features": np.column_stack([self.counts.log_popularity(), untrained]),
             "trained_clicks": learnt.clicks,
-            "weight_lengths": np.sqrt(np.einsum("ij,ij->i", learnt.weights, learnt.weights)),
+            "trained_weights": learnt.weights,
         }
 
 

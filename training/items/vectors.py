@@ -9,8 +9,7 @@ from nextclick.tables import Items, Table
 from training.counting.global_graph import GlobalGraph
 
 CHUNK = 2048
-BORROWED_CLICKS = 2.0
-"""Beside an item's own vector, its neighbours count for as much as this many clicks."""
+RARE_CLICKS = 20
 TEXT_EVIDENCE = 4.0
 """Text counts for as much as co-click neighbours of this total weight."""
 TEXT_SHARPNESS = 4
@@ -21,43 +20,38 @@ RIDGE = 1.0
 class Learnt(NamedTuple):
     """What training found for each item."""
 
-    weights: Table  # [items, D]; their direction is the item's vector
+    weights: Table  # [items, D], float16; their direction is the item's vector
     clicks: Table  # [items]: how many it was trained on. With none, its weights mean nothing
 
 
-def item_vectors(
-    learnt: Learnt, graph: GlobalGraph, text: Mapping[str, Table]
-) -> tuple[Table, Table]:
-    """Each item's vector as a click and as a candidate; zero if nothing is known of it.
+def item_vectors(learnt: Learnt, graph: GlobalGraph, text: Mapping[str, Table]) -> Table:
+    """Zero for an item of which nothing is known.
 
-    A trained item is read as it was trained. An untrained one is scored by the mean of its
-    neighbours' vectors, which is short where they disagree.
+    An untrained item gets the mean of its neighbours' vectors, which is short, and so scores less,
+    where they disagree. A rare one is drawn towards what its text suggests.
     """
     trained = learnt.clicks > 0
-    own = _unit(learnt.weights)
+    own = _unit(learnt.weights.astype(np.float32))
     own[~trained] = 0
     from_text = _regression(text["text_vectors"], own, trained) if text else None
-    as_click, as_candidate = np.empty_like(own), np.empty_like(own)
-    for start in range(0, len(own), CHUNK):
-        rows = slice(start, start + CHUNK)
+    vectors = own.copy()
+    borrowers = np.flatnonzero(learnt.clicks < (RARE_CLICKS if text else 1))
+    for start in range(0, len(borrowers), CHUNK):
+        rows = borrowers[start : start + CHUNK]
         neighbours = graph.neighbours[rows]
-        others = neighbours != np.arange(start, start + len(neighbours))[:, None]
-        weights = graph.neighbour_weights[rows] * trained[neighbours] * others
+        weights = graph.neighbour_weights[rows] * trained[neighbours] * ~trained[rows, None]
         total, evidence = _weighted_sum(own, neighbours, weights), weights.sum(1, keepdims=True)
         if from_text is not None:
             described = text["text_vectors"][rows].any(1, keepdims=True) * np.float32(TEXT_EVIDENCE)
             total += described * _by_text(own, trained, text, from_text, rows)
             evidence += described
-        borrowed = total / np.maximum(evidence, 1e-6)
-        share = (BORROWED_CLICKS / (learnt.clicks[rows, None] + 1)).astype(np.float32)
-        is_trained = trained[rows, None]
-        as_click[rows] = np.where(is_trained, own[rows], _unit(borrowed))
-        as_candidate[rows] = np.where(is_trained, _unit(own[rows] + share * borrowed), borrowed)
-    return as_click, as_candidate
+        share = (evidence > 0) / (learnt.clicks[rows, None] + 1)
+        vectors[rows] = (1 - share) * own[rows] + share * total / np.maximum(evidence, 1e-6)
+    return vectors
 
 
 def _by_text(
-    own: Table, trained: Table, text: Mapping[str, Table], from_text: Table, rows: slice
+    own: Table, trained: Table, text: Mapping[str, Table], from_text: Table, rows: Table
 ) -> Table:
     """The mean of the trained items with like text, or a linear guess where there are none."""
     texts, neighbours = text["text_vectors"], text["text_neighbours"][rows]

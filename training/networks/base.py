@@ -59,7 +59,8 @@ class Network(nn.Module):
 
 
 def unit(vectors: Tensor) -> Tensor:
-    return vectors * torch.rsqrt((vectors * vectors).sum(-1, keepdim=True) + 1e-12)
+    # Clamped, because the ONNX optimiser takes the addition of a tiny number for adding zero.
+    return vectors / (vectors * vectors).sum(-1, keepdim=True).clamp(min=1e-12).sqrt()
 
 
 def lookup(table: Tensor, items: Tensor) -> Tensor:

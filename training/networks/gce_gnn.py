@@ -71,7 +71,7 @@ class GlobalLayer(nn.Module):
 
 
 class GceGnn(Network):
-    tables = ("click_vectors", "neighbours", "neighbour_weights")
+    tables = ("vectors", "neighbours", "neighbour_weights")
     config: GceGnnConfig
 
     def __init__(self, config: GceGnnConfig) -> None:
@@ -106,7 +106,7 @@ class GceGnn(Network):
         for _ in self.hops:
             weights.append(lookup(tables["neighbour_weights"], items).float())
             items = lookup(tables["neighbours"], items).flatten(1)
-            rings.append(lookup(tables["click_vectors"], items))
+            rings.append(lookup(tables["vectors"], items))
         mean = graph.mean(graph.vectors).detach()
         for layer in self.hops:
             rings = [

@@ -11,12 +11,16 @@ from training.networks.session_graph import MAX_CLICKS, SessionGraph, by_recency
 class RepeatHead(nn.Module):
     """How much likelier each clicked item is to be clicked again than its vector suggests."""
 
+    offset: Tensor
+    """Measured on sessions that training has not seen; see `training.blending.calibration`."""
+
     def __init__(self, width: int, hidden: int = 32) -> None:
         super().__init__()
         self.recency = nn.Parameter(torch.zeros(MAX_CLICKS, hidden))
         self.click = nn.Linear(width, hidden)
         self.habits = nn.Linear(6, hidden, bias=False)
         self.bonus = nn.Linear(hidden, 1)
+        self.register_buffer("offset", torch.zeros(1))
 
     def forward(self, graph: SessionGraph, encoded: Encoded, query: Tensor) -> Tensor:
         """[B, L, 1]; an item's bonus stands at its latest click, and its other clicks have 0."""
@@ -32,7 +36,7 @@ class RepeatHead(nn.Module):
         )
         hidden = self.click(encoded.states) + self.habits(torch.cat(habits, 2))
         bonus: Tensor = self.bonus(F.relu(hidden + by_recency(self.recency, graph.clicks)))
-        return bonus * graph.latest()
+        return (bonus if self.training else bonus + self.offset) * graph.latest()
 
 
 class Scorer(nn.Module):
@@ -44,8 +48,7 @@ class Scorer(nn.Module):
 
     def encode(self, clicks: Tensor, vectors: Tensor, tables: Tables) -> dict[str, Tensor]:
         """The state from which any candidate can be scored. `vectors` are those of the clicks."""
-        if self.training:
-            vectors = unit(dropout(vectors, self.config.dropout, True))
+        vectors = unit(dropout(vectors, self.config.dropout, self.training))
         graph = SessionGraph.build(clicks, vectors)
         encoded = self.network.encode(graph, tables)
         state = self.network.state(graph, encoded)

@@ -78,6 +78,6 @@ def _fetch(name: str, files: Sequence[str]) -> Path:
                 with suppress(OSError, ValueError):
                     return Path(hf_hub_download(name, file, local_files_only=offline))
     raise NextclickError(
-        f"Cannot get {files[-1]} of the text encoder {name!r}. Check the name and the network, give "
-        "--text-encoder a folder with that file, or leave the text unread: --text-encoder none."
+        f"Cannot get {files[-1]} of the text encoder {name!r}. Check the name and the network, "
+        "give --text-encoder a folder with that file, or skip the text: --text-encoder none."
     )
