@@ -8,7 +8,7 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -20,8 +20,10 @@ from app.cli.terminal import Output, progress
 from app.settings import Settings
 from model_store import ModelStore
 from model_store.errors import NextclickError
-from nextclick.catalogue import Product
 from training.options import NO_TEXT_ENCODER, TrainOptions
+
+if TYPE_CHECKING:
+    from nextclick.catalogue import Product
 
 HOST = "127.0.0.1"
 
@@ -68,7 +70,7 @@ def _free_port(port: int) -> int:
         ) from None
 
 
-def _train(store: ModelStore, out: Output) -> list[Product]:
+def _train(store: ModelStore, out: Output) -> list["Product"]:
     from training.simulator import simulate
 
     log, products = simulate(DEMO_ITEMS, DEMO_SESSIONS)
@@ -85,7 +87,7 @@ def _train(store: ModelStore, out: Output) -> list[Product]:
     return products
 
 
-def _invite(url: str, products: list[Product], out: Output) -> None:
+def _invite(url: str, products: list["Product"], out: Output) -> None:
     def post(path: str, body: object) -> str:
         return f"curl -s '{url}{path}' -H 'Content-Type: application/json' -d '{json.dumps(body)}'"
 

@@ -8,9 +8,9 @@ from typer import BadParameter, Option
 
 from app.cli.flags import Given, flag_group
 from app.cli.terminal import Output, working
-from nextclick.catalogue import Product
 
 if TYPE_CHECKING:
+    from nextclick.catalogue import Product
     from training.sessions import Sessions
 
 LOGS_HELP = "CSV, Parquet, JSON Lines or xlsx files, folders or globs, read as one log."
@@ -90,7 +90,7 @@ def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str)
 
 def read_products(
     catalogue: Given, reader: Given, log: "Sessions | None", out: Output
-) -> tuple[list[Product], dict[str, Any] | None]:
+) -> tuple[list["Product"], dict[str, Any] | None]:
     """Nothing, without `--items`."""
     from training.logs import CatalogueOptions, inspect_catalogue
     from training.logs.account import describe_catalogue
