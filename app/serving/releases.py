@@ -1,6 +1,8 @@
 """The versions that this worker holds, and the switch to a newly promoted one."""
 
 import asyncio
+import ctypes
+import gc
 import logging
 import time
 from contextlib import ExitStack, suppress
@@ -18,6 +20,7 @@ from nextclick import Recommender
 
 FIRST_RETRY_SECONDS = 2
 LAST_RETRY_SECONDS = 120
+HANDOVER_SECONDS = 0.1  # For the requests in hand to finish with the old version.
 
 logger = logging.getLogger(__name__)
 
@@ -85,6 +88,8 @@ class Releases:
                 self._refuse(promoted, error)
             else:
                 await self._switch_to(loaded)
+                await asyncio.sleep(HANDOVER_SECONDS)
+                await asyncio.to_thread(_return_memory)
         metrics.MODEL_REFUSED.set(self.refusal is not None)
 
     def _load(self, version: str | None) -> Recommender:
@@ -131,3 +136,10 @@ class Releases:
 def _count_worker(role: str, recommender: Recommender, count: int) -> None:
     manifest = recommender.manifest
     metrics.MODEL_INFO.labels(role, manifest.version, manifest.model, recommender.device).set(count)
+
+
+def _return_memory() -> None:
+    """glibc keeps what the old version has freed, so a worker would grow with each release."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
