@@ -8,6 +8,7 @@ a request fails for good, or the surviving worker's memory grows. STORE is only 
 """
 
 import argparse
+import gc
 import random
 import subprocess
 import sys
@@ -63,10 +64,20 @@ class Soak:
         self.server = rig.service(self.store.root, self.redis, workers=2)
         self.survivor, self.victim = self.server.workers()
         self.memory: list[float] = []
+        self.swaps: list[tuple[float, float]] = []
 
     def swap_model(self) -> None:
+        started = time.perf_counter()
         self.store.promote(name := next(self.versions), force=True)
-        wait_until(lambda: self.server.metric("nextclick_model_info", version=name) == 2)
+        wait_until(lambda: self.server.metric("nextclick_model_info", version=name) == 2, 120)
+        self.swaps.append((started, time.perf_counter()))
+
+    def memory_at_rest(self) -> float:
+        """After a swap with no traffic: under load, buffers follow the largest batch."""
+        self.swap_model()
+        self.swaps.pop()
+        time.sleep(1)
+        return private_mb(self.survivor)
 
     def kill_worker(self) -> None:
         self.victim.kill()
@@ -93,6 +104,16 @@ class Soak:
             if fault:
                 note(f"{time.monotonic() - started:.0f} s: {fault.__name__}")
                 fault()
+
+    def swap_latencies(self, outcomes: Sequence[Outcome]) -> list[float]:
+        """In milliseconds, of the requests that fell due while a version was being swapped in."""
+        return [
+            1000 * outcome.seconds
+            for outcome in outcomes
+            if any(
+                start <= outcome.answered_at - outcome.seconds <= end for start, end in self.swaps
+            )
+        ]
 
     def exported(self) -> Counter[Event]:
         self.export()
@@ -133,34 +154,39 @@ def main() -> int:
         soak = Soak(rig, arguments.store)
         probe = list(mixed_traffic(sessions, iter([f"probe{traffic.LAP}"])))
         rate = LOAD * wrk.run(port_of(soak.server), probe, max(arguments.seconds // 30, 1)).rate
+        before = soak.memory_at_rest()
         laps = map(str, count())
         requests = list(islice(mixed_traffic(sessions, laps), int(rate * arguments.seconds)))
 
+        gc.disable()  # Collecting among so many requests would pause the client.
         faults = thread.submit(soak.disturb, arguments.seconds)
         outcomes = open_loop.offer(port_of(soak.server), requests, rate, grace=60, retry=True)
         faults.result()
 
         acknowledged, exported = acknowledged_events(outcomes), soak.exported()
-        # The first readings are left out: the allocator grows to hold two versions once.
-        settled = soak.memory[3]
+        after = soak.memory_at_rest()
         faults_found = {
             "acknowledged events lost": sum(exported[event] == 0 for event in acknowledged),
             "acknowledged events doubled": sum(exported[event] > 1 for event in acknowledged),
             "sampled sessions with a wrong history": soak.wrong_histories(acknowledged),
             "requests that failed for good": sum(not outcome.succeeded for outcome in outcomes),
         }
+        swapping = soak.swap_latencies(outcomes)
         rows = {
             f"offered requests/s ({LOAD:.0%} of capacity)": f"{rate:,.0f}",
             "requests": f"{len(outcomes):,}",
             "requests retried": f"{sum(outcome.attempts > 1 for outcome in outcomes):,}",
             "median latency, ms": f"{1000 * median(outcome.seconds for outcome in outcomes):.1f}",
+            "during swaps, median / worst ms": f"{median(swapping):.1f} / {max(swapping):.0f}",
+            "longest model swap, s": f"{max(end - start for start, end in soak.swaps):.1f}",
             "acknowledged events": f"{len(acknowledged):,}",
             **faults_found,
-            "surviving worker, private MB": ", ".join(f"{each:.0f}" for each in soak.memory),
+            "surviving worker, private MB under load": ", ".join(f"{mb:.0f}" for mb in soak.memory),
+            "the same at rest, before and after": f"{before:.0f}, {after:.0f}",
         }
     print(f"| Soak, {arguments.seconds} s | |\n|---|---:|")
     print(*(f"| {name} | {value} |" for name, value in rows.items()), sep="\n")
-    return int(any(faults_found.values()) or soak.memory[-1] > settled * (1 + MAX_GROWTH))
+    return int(any(faults_found.values()) or after > before * (1 + MAX_GROWTH))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ class Outcome:
     status: int = NO_REPLY
     seconds: float = float("inf")
     fallback: bool = False
+    answered_at: float = float("nan")
+    """By `time.perf_counter`."""
 
     @property
     def succeeded(self) -> bool:
@@ -132,7 +134,7 @@ def offer(
             outcome.attempts += 1
             outcome.status, outcome.fallback = status, b'"source":"popular"' in body
             if outcome.succeeded:
-                outcome.seconds = now - outcome.due
+                outcome.seconds, outcome.answered_at = now - outcome.due, started + now
             elif retry and status in (NO_REPLY, 503):
                 heapq.heappush(waiting, (now + RETRY_SECONDS, number))
     pool.close()

@@ -32,10 +32,12 @@ class Rig(ExitStack):
         durable = "--appendonly", "yes", "--appendfsync", "always"
         return self.enter_context(RedisServer(self.folder(), *durable))
 
-    def service(self, store: Path, redis: RedisServer, workers: int = 1) -> Server:
-        """`nextclick serve` with its default settings, timeouts included."""
+    def service(
+        self, store: Path, redis: RedisServer, workers: int = 1, **changes: float
+    ) -> Server:
+        """`nextclick serve` with its default settings, timeouts included, but for `changes`."""
         command = [*self.on_server_core, *NEXTCLICK, "serve"]
-        settings = {"redis_url": redis.url, "workers": workers, **dict.fromkeys(PATIENT)}
+        settings = {"redis_url": redis.url, "workers": workers, **dict.fromkeys(PATIENT)} | changes
         return self.enter_context(Server(store, self.folder(), command=command, **settings))
 
 

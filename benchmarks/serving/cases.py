@@ -103,11 +103,15 @@ def headline(rig: Rig, shop: Shop) -> tuple[Case, list[Case]]:
         return replace(case, name=name, versus=versus, connections=1, runs=[])
 
     plain_alone = alone(plain)
+    clicks = traffic.replay(shop.sessions, True)
+    unwatched = port_of(rig.service(shop.store, shop.redis, monitor_share=0))
+    bare = Case("the same without the live hit rate", unwatched, clicks)
     return get, [
         *(get, plain, floor),
         *(alone(get, plain_alone), plain_alone, alone(floor)),
         Case("POST events", shop.port, traffic.replay(shop.sessions, False), [floor]),
-        Case("POST events?k=20", shop.port, traffic.replay(shop.sessions, True), [get]),
+        Case("POST events?k=20", shop.port, clicks, [get, bare]),
+        bare,
     ]
 
 
