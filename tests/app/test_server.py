@@ -12,6 +12,7 @@ import pytest
 
 from app.export import export_events
 from app.settings import Settings
+from nextclick import Recommender
 from tests.app.servers import (
     NEXTCLICK,
     RedisServer,
@@ -100,6 +101,12 @@ def test_faults_at_start_up_say_what_to_do(store, tmp_path):
 
 def test_a_worker_that_cannot_load_the_model_stops_the_server(store):
     assert "has no version 'gone'" in refusal(store, workers=2, canary_version="gone")
+
+
+def test_cuda_without_a_card_is_an_error(store):
+    if Recommender.load(store).device == "cuda":
+        pytest.skip("this machine has a card")
+    assert "--device cuda cannot be used" in refusal(store, device="cuda")
 
 
 def test_the_demo_alone_runs_without_a_redis_server(store, tmp_path):

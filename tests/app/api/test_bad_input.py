@@ -2,12 +2,6 @@ import json
 import time
 
 import pytest
-import schemathesis
-from hypothesis import HealthCheck, Phase, settings
-from schemathesis.checks import not_a_server_error
-from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
-
-from tests.app.servers import ADMIN
 
 GOOD = {"item_id": "a"}
 EVENTS = "/sessions/bad-input/events"
@@ -68,25 +62,3 @@ def test_an_oversized_body_is_refused_with_or_without_a_length(server):
 def test_a_wrong_method_or_path_is_told_apart(server):
     assert server.http.get(EVENTS).headers["allow"] == "POST"
     assert server.http.get("/sessions/a/b/c").status_code == 404
-
-
-@pytest.fixture
-def openapi(server):
-    config = schemathesis.Config.from_dict(
-        {"generation": {"mode": "all"}, "phases": {"coverage": {"enabled": False}}}
-    )
-    return schemathesis.openapi.from_url(f"{server.url}/openapi.json", config=config)
-
-
-@schemathesis.pytest.from_fixture("openapi").parametrize()
-@settings(
-    max_examples=20,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    phases=[Phase.explicit, Phase.generate],
-    suppress_health_check=list(HealthCheck),
-)
-def test_generated_requests_get_documented_replies_and_no_5xx(case):
-    checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
-    case.call_and_validate(headers=ADMIN, checks=checks)

@@ -1,9 +1,14 @@
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from nextclick.rank_metrics import hit, rank_of, reciprocal_rank
 from tests.app.servers import ADMIN, ids
+from training.evaluation import evaluate
 
 
 def test_clicks_give_the_engines_list_by_every_route(server, engine, items, session_id):
@@ -24,6 +29,23 @@ def test_clicks_give_the_engines_list_by_every_route(server, engine, items, sess
         assert (reply["source"], reply["model_version"]) == ("model", engine.manifest.version)
     assert len({reply["recommendation_id"] for reply in replies}) == len(replies)
     assert server.history(session_id) == clicks
+
+
+def test_sessions_clicked_through_score_as_they_do_in_evaluate(server, engine, shop_log):
+    _, latest = shop_log.split(len(shop_log) - 40)
+    ranks = []
+    for number, clicks in enumerate(latest):
+        for item, target in pairwise(clicks):
+            reply = server.post_events(
+                f"replay {number}", {"item_id": item}, k=20, exclude_seen="none"
+            )
+            ranks.append(rank_of(target, ids(reply.json())))
+
+    expected = evaluate(engine, latest)
+
+    assert len(ranks) == expected["examples"]
+    assert hit(ranks, 20).mean() == pytest.approx(expected["hr@20"])
+    assert reciprocal_rank(ranks, 20).mean() == pytest.approx(expected["mrr@20"])
 
 
 def test_similar_items_are_the_list_after_that_one_click(server, engine, items):
@@ -61,6 +83,37 @@ def test_every_list_takes_every_filter(server, engine, items, session_id):
         assert len(in_category) == 3
         assert all(category in engine.catalogue.categories_of(item) for item in in_category)
         assert ids(ask(k=3, category="no such category")) == []
+
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
+@given(data=st.data())
+def test_any_mix_of_filters_gives_k_items_if_k_qualify(server, shop_products, data):
+    near = shop_products[:30]  # Few, so that the filters overlap.
+    some_items = st.lists(st.sampled_from([product.item_id for product in near]), max_size=12)
+    categories = sorted({name for product in near for name in product.categories})
+    clicks, exclude, sold_out = (data.draw(some_items) for _ in range(3))
+    candidates = data.draw(st.none() | some_items)
+    category = data.draw(st.lists(st.sampled_from([*categories, "unknown"]), max_size=2))
+    exclude_seen = data.draw(st.sampled_from(["none", "last", "all"]))
+    k = data.draw(st.sampled_from([1, 20, 500]))
+    body = {"items": clicks, "k": k, "exclude_seen": exclude_seen, "exclude": exclude}
+
+    server.set_available(False, *sold_out)
+    reply = server.http.post(
+        "/recommendations", json=body | {"candidates": candidates, "category": category}
+    )
+    server.set_available(True, *sold_out)
+
+    seen = {"none": [], "last": clicks[-1:], "all": clicks}[exclude_seen]
+    qualifying = {
+        product.item_id
+        for product in shop_products
+        if product.available
+        and (candidates is None or product.item_id in candidates)
+        and (not category or set(category) & set(product.categories))
+    } - {*seen, *exclude, *sold_out}
+    listed = ids(reply.json())
+    assert len(qualifying.intersection(listed)) == len(listed) == min(k, len(qualifying))
 
 
 def test_exclude_seen_all_leaves_out_the_whole_session(server, items, session_id):

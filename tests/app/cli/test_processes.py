@@ -51,7 +51,7 @@ def test_an_interrupted_run_leaves_nothing(shop_files, tmp_path, number):
 def test_under_torchrun_one_process_prints_and_publishes(shop_files, tmp_path):
     torchrun = [BIN / "torchrun", "--nproc-per-node", "2", "--no-python"]
     address = ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
-    train = [BIN / "nextclick", "train", shop_files[0], "--no-blend", "--json"]
+    train = [BIN / "nextclick", "train", shop_files[0], "--model", "covisit", "--json"]
     result = subprocess.run(
         torchrun + address + train, cwd=tmp_path, env=environment(), capture_output=True, text=True
     )
