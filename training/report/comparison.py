@@ -31,7 +31,10 @@ def verdict(manifest: Manifest) -> tuple[str, bool]:
     if defeats:
         return f"A baseline beats this model: {', and '.join(defeats)}.", False
     if doubts:
-        return f"No baseline wins, but within the margin of error is {', and '.join(doubts)}.", True
+        return (
+            f"The model leads, but is within the margin of error of {', and '.join(doubts)}.",
+            True,
+        )
     return "The model beats every baseline on HR@20 and MRR@20.", True
 
 

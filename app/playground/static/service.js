@@ -14,8 +14,9 @@ export function useKey(key) {
 async function call(method, path, body) {
   const headers = apiKey ? { Authorization: `Bearer ${apiKey}` } : {};
   if (body) headers["Content-Type"] = "application/json";
+  const keepalive = method === "DELETE"; // It is sent as the page closes.
   const started = performance.now();
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body), keepalive: true });
+  const response = await fetch(path, { method, headers, body: JSON.stringify(body), keepalive });
   const text = await response.text();
   const milliseconds = performance.now() - started;
   if (response.status === 401) throw new KeyNeeded();
