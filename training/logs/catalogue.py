@@ -16,6 +16,7 @@ from training.logs.rows import ITEM_FAULT, Rows, workspace
 
 MAX_TITLE, MAX_DESCRIPTION, MAX_CATEGORY = 300, 2000, 256  # characters
 HTML_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z][^<>]*>")
+LIST_ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 IN_STOCK = "true t yes y x available instock limitedavailability preorder backorder onbackorder"
 SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinued"
 AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
@@ -109,9 +110,11 @@ def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
 def _categories(cell: str) -> tuple[str, ...]:
     """`Men > Shoes; Sale` is in `Men`, `Shoes`, `Men > Shoes` and `Sale`."""
     paths = re.split(r"[|;]", html.unescape(cell))
-    if cell.startswith("["):
-        with suppress(ValueError):
+    if cell.startswith("[") and cell.endswith("]"):
+        try:
             paths = [str(path) for path in json.loads(cell) if path is not None]
+        except ValueError:  # as pandas and DuckDB write a list into a CSV
+            paths = ["".join(parts) for parts in LIST_ENTRY.findall(cell[1:-1])]
     names: list[str] = []
     for path in paths:
         levels = [level.strip() for level in path.split(">") if level.strip()]

@@ -22,12 +22,16 @@ from training.sessions import Sessions
 VISITOR_GAP_MINUTES = 30.0
 MAX_EVENT_TYPES = 200
 
+GROUPED_DIGITS = r"[1-9]\d{0,2}(?:[,. \x{27}\x{a0}\x{202f}]\d{3})+"  # as in 1,200
+
 # A session id is only ever compared, so 64 bits of its digest stand in for it.
 ROW = f"""
     md5_number_lower(coalesce(session, visitor)) AS session_key, item,
     plain_time(joined("date", "time")) AS seconds,
     CASE WHEN seconds IS NULL THEN joined("date", "time") END AS spelled,
-    as_number("order") AS position,
+    CASE WHEN regexp_full_match("order", '{GROUPED_DIGITS}')
+        THEN regexp_replace("order", '\\D', '', 'g')::DOUBLE END AS grouped,
+    coalesce(as_number("order"), grouped) AS position,
     CASE WHEN exported OR NOT missing(type) THEN type END AS event_type,
     CASE WHEN NOT (exported AND item IS NOT NULL AND session IS NOT NULL) THEN coalesce(
         unreadable, {ITEM_FAULT},
@@ -113,9 +117,13 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> int:
     A row of a type that was not asked for, such as a search, is no worse for having no item.
     """
     timed = [number for number, source in enumerate(rows.sources) if _has_times(source)]
+    # 1,200 and 1.200 are whole numbers, unless another row shows that the column has fractions.
+    fractions = "FROM rows WHERE grouped IS NULL AND position % 1 <> 0 AND fault IS NULL LIMIT 1"
+    position = "position" if rows.db.execute(fractions).fetchall() else "grouped, position"
     rows.db.execute(
         f"""CREATE VIEW all_rows AS
-            SELECT rows.rowid AS row, source, line, session_key, item, position, event_type,
+            SELECT rows.rowid AS row, source, line, session_key, item, event_type,
+                coalesce({position}) AS position,
                 coalesce(rows.seconds, spelled_times.seconds) AS moment,
                 coalesce(fault, CASE
                     WHEN moment > epoch(now()) + 2 * 86400 THEN 'a time in the future'

@@ -35,6 +35,14 @@ def test_lists_and_booleans_in_json_and_parquet(write, tmp_path):
         assert read_catalogue(path) == [Product("7", categories=("Thé", "a|b"), available=False)]
 
 
+@pytest.mark.parametrize(
+    "cell", ["""['Pots, pans', "Men's"]""", """[ 'Pots, pans' , Men's]""", "Pots, pans|Men's"]
+)
+def test_a_list_of_categories_written_into_a_csv(write, cell):
+    [product] = read_catalogue(write(f"id\tname\tcategories\n1\tWok\t{cell}\n"))
+    assert product.categories == ("Pots, pans", "Men's")
+
+
 def test_availability_in_words_and_numbers(write):
     yes = [
         "TRUE",

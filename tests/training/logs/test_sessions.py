@@ -36,6 +36,20 @@ def test_an_order_column_outranks_times(read):
     assert list(log) == [["a", "b", "c"]]
 
 
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        ("35", "1,200", "1,200,000"),
+        ("35", "1.200", "1.200.000"),
+        ("35", "1 200", "1'200'000"),
+        ("1.200", "1.25", "35"),
+    ],
+)
+def test_an_order_column_may_group_its_thousands_or_have_fractions(read, numbers):
+    rows = [f"s;{item};{number}" for item, number in zip("abc", numbers, strict=True)]
+    assert list(read("\n".join(["session;item;position", *reversed(rows)]))) == [["a", "b", "c"]]
+
+
 def test_positions_that_repeat_only_break_ties(read):
     log = f"session,item,ts,position\ns,c,{T + 1},1\ns,b,{T},7\ns,a,{T},1\n"
     assert list(read(log)) == [["a", "b", "c"]]
