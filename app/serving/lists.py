@@ -21,7 +21,10 @@ logger = logging.getLogger(__name__)
 def clicks_in(history: Iterable[Record], recommender: Recommender) -> list[str]:
     """The items of those events that count for this version: its own types, and untyped ones."""
     types = recommender.manifest.data.event_types
-    return [item for _, item, kind in history if kind is None or types is None or kind in types]
+    if types is None:
+        return [item for _, item, _ in history]
+    folded = {name.casefold() for name in types}  # As the log reader matches them.
+    return [item for _, item, kind in history if kind is None or kind.casefold() in folded]
 
 
 class Lists:

@@ -61,7 +61,7 @@ def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, sh
 
 def test_events_of_other_types_are_stored_and_skipped(server, engine):
     untyped, viewed, bought = engine.recommend([], k=3).item_ids
-    events = [{"item_id": bought, "type": "order"}, {"item_id": viewed, "type": "view"}]
+    events = [{"item_id": bought, "type": "order"}, {"item_id": viewed, "type": "View"}]
 
     only_order = server.post_events("types", events[0], k=20).json()
     reply = server.post_events("types", [{"item_id": untyped}, events[1], events[0]], k=20).json()
