@@ -29,7 +29,8 @@ def _install_command(extras: str) -> str:
     origin = json.loads(distribution("nextclick").read_text("direct_url.json") or "{}")
     if "vcs_info" in origin:
         vcs = origin["vcs_info"]
-        target = f"nextclick[{extras}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
+        url = origin["url"].replace("file:///", "file://localhost/")  # older pips need a host
+        target = f"nextclick[{extras}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
     elif origin.get("url", "").startswith("file:"):
         target = f"{unquote(urlparse(origin['url']).path)}[{extras}]"
     elif origin:

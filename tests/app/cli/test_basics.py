@@ -106,6 +106,10 @@ def test_a_wrong_redis_url_is_not_repeated(nextclick):
             {"url": "https://git.test/n", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
             "'nextclick[cpu,train] @ git+https://git.test/n@abc'",
         ),
+        (
+            {"url": "file:///n", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "'nextclick[cpu,train] @ git+file://localhost/n@abc'",
+        ),
     ],
 )
 def test_a_missing_extra_gets_its_install_command(nextclick, monkeypatch, origin, command):
