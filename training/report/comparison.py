@@ -12,14 +12,17 @@ def contenders(manifest: Manifest) -> list[tuple[str, Scores]]:
     """The model first, then each baseline; empty for a version that was not validated."""
     if not manifest.validation:
         return []
-    baselines = [(LABELS.get(name, name), scores) for name, scores in manifest.baselines.items()]
+    baselines = [
+        (LABELS.get(name, name), scores)
+        for name, scores in manifest.baselines.items()
+        if name != manifest.model
+    ]
     return [(f"{manifest.model} (this model)", manifest.validation), *baselines]
 
 
 def verdict(manifest: Manifest) -> tuple[str, bool]:
     """A sentence on who wins, and whether it is the model."""
     (_, model), *baselines = contenders(manifest)
-    baselines = [(name, scores) for name, scores in baselines if name != manifest.model]
     defeats, doubts = [], []
     for metric in ("hr@20", "mrr@20"):
         name, best = max(baselines, key=lambda baseline: baseline[1][metric])
