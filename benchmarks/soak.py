@@ -26,6 +26,7 @@ from benchmarks.load import open_loop, traffic, wrk
 from benchmarks.load.open_loop import Outcome
 from benchmarks.load.rig import Rig, note, port_of, private_mb
 from benchmarks.load.traffic import Request
+from benchmarks.markdown import table
 from model_store import ModelStore
 from tests.app.servers import NEXTCLICK, copy_store, exported_rows, republish, wait_until
 
@@ -184,8 +185,8 @@ def main() -> int:
             "surviving worker, private MB under load": ", ".join(f"{mb:.0f}" for mb in soak.memory),
             "the same at rest, before and after": f"{before:.0f}, {after:.0f}",
         }
-    print(f"| Soak, {arguments.seconds} s | |\n|---|---:|")
-    print(*(f"| {name} | {value} |" for name, value in rows.items()), sep="\n")
+    cells = [(name, str(value)) for name, value in rows.items()]
+    print(table(f"Soak, {arguments.seconds} s", ["", ""], cells))
     return int(any(faults_found.values()) or after > before * (1 + MAX_GROWTH))
 
 

@@ -13,9 +13,10 @@ import psutil
 
 from benchmarks.load import traffic, wrk
 from benchmarks.load.rig import MB, Rig, note, port_of, private_mb
+from benchmarks.markdown import table
 from benchmarks.serving import cases, latency
 from benchmarks.serving.cases import Case, Shop
-from benchmarks.serving.tables import case_table, table
+from benchmarks.serving.tables import case_table
 
 PARTS = ("filters", "lengths", "memory", "latency")
 

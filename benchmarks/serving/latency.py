@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks.load import open_loop
+from benchmarks.markdown import table
 from benchmarks.serving.cases import Case
-from benchmarks.serving.tables import table
 
 P90_LIMIT_MS = 7
 PERCENTILES = (50, 90, 99)

@@ -1,15 +1,10 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import median
 
+from benchmarks.markdown import table
 from benchmarks.serving.cases import Case
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["---:"] * (len(header) - 1)]
-    lines = [f"| {' | '.join(cells)} |" for cells in (header, rule, *rows)]
-    return "\n".join([f"### {title}", "", *lines, ""])
 
 
 def ratio(case: Case, other: Case) -> str:
