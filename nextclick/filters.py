@@ -1,7 +1,6 @@
 """Stock, categories and candidates, resolved once into the set of items that a list may hold."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,17 +45,22 @@ class Filters:
         self._catalogue = catalogue
         self._available = catalogue.available.copy()
         self._available[1:] |= ignore_stock
-        self.in_stock = lru_cache(CACHED_SETS)(self._in_stock)
+        self._by_categories: dict[frozenset[str], Allowed] = {}
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
         items = self._catalogue.ids.indices(overrides)
         wanted = np.fromiter(overrides.values(), bool, len(overrides)) & (items > 0)
         if (self._available[items] != wanted).any():
             self._available[items] = wanted
-            self.in_stock.cache_clear()
+            self._by_categories = {}
 
     def resolve(self, query: Query) -> Allowed:
-        allowed = self.in_stock(frozenset(query.categories))
+        categories, cached = frozenset(query.categories), self._by_categories
+        if (allowed := cached.pop(categories, None)) is None:
+            allowed = self._in_stock(categories)
+        cached[categories] = allowed  # Last, so that the longest unused is first.
+        if len(cached) > CACHED_SETS:
+            cached.pop(next(iter(cached)), None)
         if query.candidates is None:
             return allowed
         candidates = np.unique(self._catalogue.ids.indices(query.candidates))

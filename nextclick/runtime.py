@@ -89,7 +89,11 @@ def open_session(model: Path | bytes, device: str, threads: int) -> ort.Inferenc
     if device == "webgpu":
         options.add_provider_for_devices([_webgpu_adapter()], {})
         providers = None
-    session = ort.InferenceSession(model, options, providers, enable_fallback=0)
+    try:
+        session = ort.InferenceSession(model, options, providers, enable_fallback=0)
+    except ort.capi.onnxruntime_pybind11_state.EPFail as error:
+        cause = str(error).rsplit(". ", 1)[-1]
+        raise DeviceError(f"ONNX Runtime could not start on {device}: {cause}") from error
     if device != "cpu" and session.get_providers()[0] == "CPUExecutionProvider":
         raise DeviceError(f"ONNX Runtime could not start on {device}; check the card's driver.")
     return session

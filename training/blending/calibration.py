@@ -10,7 +10,7 @@ from torch import Tensor
 from training.blending.cases import Cases, joined, loss
 from training.networks.base import Tables
 
-OFFSETS = torch.linspace(-2, 4, 25).tolist()
+OFFSETS = torch.linspace(-2, 6, 33).tolist()
 SHARPNESSES = (0.5, 0.7, 0.85, 1.0)
 """Overconfidence changes no ranking, but unless it is allowed for, the offset absorbs it."""
 

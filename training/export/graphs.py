@@ -18,7 +18,7 @@ from nextclick.tables import Table
 from training.models import Model, NetworkModel, join_candidates
 from training.networks.base import Tables
 
-OPSET = 20
+OPSET = 18
 IR_VERSION = 10
 BATCH, LENGTH, RETRIEVED, EXTRAS, ITEMS = FREE_SIZES = 5, 7, 11, 13, 17
 """The sizes traced, by which the free axes are known: no fixed axis may have one of them."""

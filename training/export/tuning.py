@@ -12,7 +12,7 @@ from training.own_process import in_own_process
 
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
-WANTED_RECALL = 0.994
+WANTED_RECALL, NEGLIGIBLE = 0.994, 0.002
 
 
 def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
@@ -25,13 +25,18 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     indexed = Recommender(version, manifest)
     search = indexed.ranker.retriever
     assert isinstance(search, IndexSearch)
+    recalls: dict[int, float] = {}
     while True:
-        search.probes = index["probes"]
         found = indexed.ignoring_stock().recommend_batch(queries)
-        index["recall@20"] = fmean(
+        recalls[search.probes] = fmean(
             len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
             for mine, theirs in zip(found, exact, strict=True)
         )
-        if index["recall@20"] >= WANTED_RECALL or index["probes"] >= search.clusters // 4:
-            return index
-        index["probes"] += index["probes"] // 4
+        if recalls[search.probes] >= WANTED_RECALL or search.probes == search.clusters:
+            break
+        search.probes = min(search.probes + search.probes // 4, search.clusters)
+    # If the codes' precision is what falls short, visiting every cluster would be a waste.
+    best = max(recalls.values())
+    enough = WANTED_RECALL if best >= WANTED_RECALL else best - NEGLIGIBLE
+    probes = min(count for count, recall in recalls.items() if recall >= enough)
+    return index | {"probes": probes, "recall@20": recalls[probes]}

@@ -64,7 +64,12 @@ def sampled_softmax(
     counted_earlier = (own.unsqueeze(2) == own.unsqueeze(1)).tril(-1).any(2)
     own_logits = own_logits.masked_fill(counted_earlier | (own == 0), MASKED)
 
-    logits = scorer.score_unseen(state, lookup(vectors, negative_places))
+    negative_vectors = lookup(vectors, negative_places)
+    logits = (state["query"] * scorer.config.scale) @ negative_vectors.T
+    if rescored := min(scorer.network.rescored_negatives, logits.shape[1]):
+        best = logits.detach().topk(rescored, sorted=False).indices
+        exact = scorer.score_unseen(state, lookup(negative_vectors, best))
+        logits = logits.scatter(1, best, exact.to(logits.dtype))
     logits = logits + negatives.correction.to(logits.dtype)
     # A negative that is one of the session's own items has been counted above.
     column = torch.searchsorted(negatives.items, own.contiguous())

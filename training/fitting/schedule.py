@@ -28,7 +28,7 @@ class Schedule(BaseModel, frozen=True):
     def suited_to(cls, log: Sessions, epochs: int | None = None, seed: int = 0) -> Self:
         """The more examples an item has, the fewer passes. Small logs get small batches."""
         examples_per_item = log.example_count / np.count_nonzero(np.bincount(log.clicks))
-        passes = epochs or min(max(round(sqrt(250 / examples_per_item)), 1), 4)
+        passes = epochs or min(max(round(sqrt(300 / examples_per_item)), 1), 4)
         batch_size = min(max(passes * log.example_count // MIN_STEPS // 32 * 32, 32), 512)
         enough = min(ceil(MIN_STEPS * batch_size / log.example_count), 8)
         return cls(epochs=epochs or max(passes, enough), batch_size=batch_size, seed=seed)

@@ -38,6 +38,9 @@ class Encoded(NamedTuple):
 class Network(nn.Module):
     tables: ClassVar[tuple[str, ...]] = ()
     """The tables that `encode` reads."""
+    rescored_negatives: ClassVar[int] = 0
+    """Where `match` is more than a product with the query, training, like serving, pays for it
+    only on the best by that product: this many of each example's negatives."""
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -54,8 +57,8 @@ class Network(nn.Module):
         return {"query": unit(encoded.session.squeeze(1))}
 
     def match(self, state: Tables, candidates: Tensor) -> Tensor:
-        """[B, C]: the fit of candidate vectors, either [B, C, D] or [C, D] shared by the batch."""
-        return (state["query"].unsqueeze(1) @ candidates.transpose(-1, -2)).squeeze(1)
+        """[B, C]: the fit of candidate vectors [B, C, D]."""
+        return (state["query"].unsqueeze(1) @ candidates.transpose(1, 2)).squeeze(1)
 
 
 def unit(vectors: Tensor) -> Tensor:

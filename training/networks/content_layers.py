@@ -33,6 +33,10 @@ class ContentAttention(nn.Module):
         self.attend = attend
         self.query = nn.Linear(width, edge_width)
         self.key = nn.Linear(token_width, edge_width, bias=False)
+        # Attention starts even, and content large enough to matter beside the nodes' states.
+        nn.init.zeros_(self.query.weight)
+        nn.init.constant_(self.query.bias, 0.01)
+        nn.init.normal_(self.key.weight, std=1.5 / token_width**0.5)
 
     def forward(self, sessions: Tensor, tokens: Tensor, real: Tensor) -> Content:
         """sessions [edges..., C]; tokens [edges..., T, D], zero where `real` [edges..., T] is 0."""

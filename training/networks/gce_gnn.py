@@ -87,18 +87,22 @@ class GceGnn(Network):
         self.click_gate = nn.Linear(width, width)
         self.session_gate = nn.Linear(width, width, bias=False)
         self.importance = nn.Linear(width, 1, bias=False)
-        self.out = nn.Linear(2 * width, width, bias=False)
+        self.out = nn.Linear((3 if config.hops else 2) * width, width, bias=False)
         nn.init.zeros_(self.out.weight)
 
     def encode(self, graph: SessionGraph, tables: Tables) -> Encoded:
-        states = self.local(graph)
+        local = self.local(graph)
+        states, extras = local, [graph.vectors[:, -1:]]
         if self.hops:
             context = self.global_context(graph, tables)
-            states = states + dropout(context, self.config.global_dropout, self.training)
+            context = dropout(context, self.config.global_dropout, self.training)
+            states, extras = local + context, [*extras, graph.mean(context)]
         placed = torch.tanh(by_recency(self.position, graph.clicks) + self.placed(states))
         gates = torch.sigmoid(self.click_gate(placed) + self.session_gate(graph.mean(states)))
-        session = unit(((self.importance(gates) + 1) * graph.real).transpose(1, 2) @ states)
-        return Encoded(session + self.out(torch.cat([session, graph.vectors[:, -1:]], 2)), states)
+        # The paper sums the fused states. Neighbours then blur the clicks, and accuracy falls; so
+        # they steer the weights, and reach the session only through a map that starts at zero.
+        session = unit(((self.importance(gates) + 1) * graph.real).transpose(1, 2) @ local)
+        return Encoded(session + self.out(torch.cat([session, *extras], 2)), states)
 
     def global_context(self, graph: SessionGraph, tables: Tables) -> Tensor:
         """Ring r holds the items r hops from the clicks; each layer folds the outermost inwards."""

@@ -1,6 +1,5 @@
 """TAGNN (Yu et al., SIGIR 2020): SR-GNN, with each candidate attending over the clicks."""
 
-import torch
 from torch import Tensor, nn
 
 from training.networks.base import UNIT_GAIN, Encoded, NetworkConfig, Tables, unit
@@ -9,13 +8,12 @@ from training.networks.sr_gnn import SrGnn
 
 
 class TagnnConfig(NetworkConfig, frozen=True):
-    negatives: int = 1024
-    """Each attends over every click, so it costs more here than in other networks."""
     target_share: float = 0.25
     """The weight of the target-aware vector beside the session's own; the paper adds them."""
 
 
 class Tagnn(SrGnn):
+    rescored_negatives = 32
     config: TagnnConfig
 
     def __init__(self, config: TagnnConfig) -> None:
@@ -31,12 +29,12 @@ class Tagnn(SrGnn):
         return {
             # The session as a candidate with no preference among its clicks would see it.
             "query": graph.mean(values).squeeze(1),
-            "keys_and_values": torch.cat([self.target(encoded.states) * UNIT_GAIN, values], 1),
+            "keys": self.target(encoded.states) * UNIT_GAIN,
+            "values": values,
             "padding": ((1 - graph.real) * MASKED).to(values.dtype),
         }
 
     def match(self, state: Tables, candidates: Tensor) -> Tensor:
         """e . sum_t beta_t v_t, as sum_t beta_t (e . v_t): no vector is built per candidate."""
-        products = state["keys_and_values"] @ candidates.transpose(-1, -2)
-        logits, fits = products.unflatten(1, (2, -1)).unbind(1)
+        logits, fits = (state[name] @ candidates.transpose(1, 2) for name in ("keys", "values"))
         return ((logits + state["padding"]).softmax(1) * fits).sum(1)

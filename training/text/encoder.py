@@ -34,7 +34,7 @@ class TextEncoder:
         tokenizer = Tokenizer.from_file(str(_fetch(name, ["tokenizer.json"])))
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self._markers = set(self._tokenizer.get_added_tokens_decoder())
+        self._markers = set(self._tokenizer.added_tokens)
         self._session = open_session(model, "cpu", threads=0)
 
     def read(self, texts: Sequence[str], tokens: int) -> list[Reading]:

@@ -1,0 +1,56 @@
+"""What each part of the default model contributes, on validation sessions only.
+
+python -m benchmarks.ablations DATA/diginetica/train.parquet
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.accuracy import without_blend
+from benchmarks.markdown import hr_and_mrr, table
+from training.evaluation import evaluate
+from training.fitting.hardware import open_hardware
+from training.holdout import Holdout
+from training.items.numbering import clicked_items, number_items, renumber
+from training.logs import read_log
+from training.networks.gce_gnn import GceGnnConfig
+from training.options import TrainOptions
+from training.pipeline import first_manifest
+from training.progress import silent
+from training.recipe import Recipe
+from training.sessions import Sessions
+from training.trial import Trial
+
+VARIANTS = {
+    "default": GceGnnConfig(),
+    "no-hop": GceGnnConfig(hops=0),
+    "two-hops": GceGnnConfig(hops=2),
+    "no-repeat-head": GceGnnConfig(repeat_head=False),
+}
+
+
+def row(name: str, log: Sessions) -> list[str]:
+    holdout, recipe = Holdout.of(log), Recipe.of(log, TrainOptions(), {}, VARIANTS[name])
+    past = renumber(holdout.past, number_items(clicked_items(holdout.past)))
+    holdout = replace(holdout, past=past)
+    with open_hardware() as hardware, TemporaryDirectory() as one, TemporaryDirectory() as two:
+        trained = recipe.train(past, hardware)
+        trial = Trial(Path(one), first_manifest(log, recipe), trained, holdout, {}, {}, silent)
+        engines = without_blend(trial.engine, trained.model, Path(two)), trial.engine
+        return [name, *(hr_and_mrr(evaluate(engine, holdout.validation)) for engine in engines)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.ablations", description=__doc__)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--only", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    arguments = parser.parse_args()
+    log = read_log([arguments.log])
+    rows = [row(name, log) for name in arguments.only]
+    print(table(str(arguments.log), ["HR@20 / MRR@20", "network", "with the blend"], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The speed of training and of the tools."""

@@ -1,0 +1,42 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextclick.batching import MAX_BATCH, split_by_length
+from nextclick.catalogue import Catalogue, Product
+
+quick = settings(max_examples=100, derandomize=True, deadline=None)
+texts = st.text(alphabet="a0 \0é東🛒", min_size=1, max_size=4) | st.text(min_size=1)
+
+
+@quick
+@given(st.lists(texts, unique=True), st.lists(texts))
+def test_ids_match_exactly_or_not_at_all(known, asked):
+    item_ids = ["", *known]
+    catalogue = Catalogue(Catalogue.pack(item_ids, {}))
+    expected = [item_ids.index(each) if each in known else 0 for each in known + asked]
+    assert catalogue.ids.indices(known + asked).tolist() == expected
+    assert catalogue.item_ids() == item_ids
+
+
+def test_products_come_back_as_they_were_given():
+    mug = Product("007", "Große Tasse 東京", "long " * 999, ("Küche", "a > b"), available=False)
+    catalogue = Catalogue(Catalogue.pack(["", "7", "007"], {"007": mug}))
+    assert catalogue.products() == [mug]
+    assert (catalogue.title("007"), catalogue.title("7")) == (mug.title, "")
+    assert catalogue.search("GROSSE", 5) == ["007"]
+    assert catalogue.search("7", 5) == ["7", "007"]
+
+
+@quick
+@given(st.lists(st.integers(1, 40), max_size=200).map(sorted), st.booleans())
+def test_every_session_is_in_exactly_one_run(lengths, whole):
+    runs = [range(len(lengths))[part] for part in split_by_length(lengths, whole)]
+    assert sorted(number for run in runs for number in run) == list(range(len(lengths)))
+    assert all(0 < len(run) <= MAX_BATCH for run in runs)
+
+
+def test_a_long_session_does_not_pad_many_short_ones():
+    assert sorted(split_by_length([2] * 20 + [40], whole=False), key=str) == [
+        slice(0, 20),
+        slice(20, 21),
+    ]

@@ -1,0 +1,120 @@
+"""Every filter, on a catalogue large enough to be searched through an index."""
+
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from model_store import ModelStore
+from nextclick import Query, Recommender
+from nextclick.catalogue import Product
+from nextclick.query import QueryError
+from training.export import draft
+from training.items.knowledge import Knowledge
+from training.items.numbering import number_items, renumber
+from training.items.vectors import Learnt
+from training.simulator import simulate
+
+ITEMS = 9000
+IDS = [f"sku-{n}" for n in range(1, ITEMS + 1)]
+EVERY = {"half": 2, "tenth": 10, "hundredth": 100, "thousandth": 1000}
+SOLD_OUT = set(IDS[6::7])
+
+
+@pytest.fixture(scope="module")
+def large(trained_store, tmp_path_factory):
+    """The small shop's graphs over a larger catalogue, which needs no new export."""
+    random, small = np.random.default_rng(0), ModelStore(trained_store).open()
+    log = renumber(simulate(ITEMS, 6000)[0], number_items(IDS))
+    weights = random.normal(size=(300, 128))[np.arange(ITEMS + 1) // 36]
+    weights += random.normal(size=weights.shape)
+    learnt = Learnt(weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32)))
+    products = {
+        item: Product(
+            item, "", "", tuple(c for c in EVERY if n % EVERY[c] == 0), item not in SOLD_OUT
+        )
+        for n, item in enumerate(IDS)
+    }
+    tables = Knowledge.counted(log, products, learnt, {}).tables()
+    graphs = {path.name: path.read_bytes() for path in small.path.glob("*.onnx")}
+    folder = tmp_path_factory.mktemp("large")
+    yield draft.write_draft(folder, small.manifest, tables, graphs, draft.sample_queries(log))
+    shutil.rmtree(folder)
+
+
+def qualifying(query, sold_out):
+    seen = {"none": [], "last": query.clicks[-1:], "all": query.clicks}[query.exclude_seen]
+    steps = [EVERY[name] for name in query.categories if name in EVERY] if query.categories else [1]
+    items = {item for step in steps for item in IDS[::step]}
+    if query.candidates is not None:
+        items &= set(query.candidates)
+    return items - sold_out - set(seen) - set(query.exclude)
+
+
+some_ids = st.lists(st.sampled_from([*IDS[:60], *IDS[::500], "unknown", ""]), max_size=45)
+queries = st.builds(
+    Query,
+    clicks=some_ids,
+    k=st.sampled_from([1, 20, 60, 500]),
+    exclude_seen=st.sampled_from(["none", "last", "all"]),
+    exclude=some_ids,
+    categories=st.lists(st.sampled_from([*EVERY, "unknown", ""]), max_size=2),
+    candidates=st.none() | some_ids,
+)
+
+
+@settings(max_examples=120, derandomize=True, deadline=None)
+@given(
+    st.lists(queries, min_size=1, max_size=4),
+    st.dictionaries(st.sampled_from(IDS[:30]), st.booleans()),
+)
+def test_if_k_items_qualify_k_come_back_and_no_others(large, batch, stock):
+    engine = Recommender(large.folder, large.manifest) if stock and len(stock) < 3 else large
+    if engine is not large:
+        engine.set_availability(stock)
+    changed = stock if engine is not large else {}
+    sold_out = (SOLD_OUT | set(changed)) - {item for item in changed if changed[item]}
+    for query, found in zip(batch, engine.recommend_batch(batch), strict=True):
+        allowed = qualifying(query, sold_out)
+        assert set(found.item_ids) <= allowed
+        assert len(set(found.item_ids)) == len(found) == min(query.k, len(allowed))
+        assert found.scores == sorted(found.scores, reverse=True)
+
+
+@pytest.mark.parametrize("categories", [[], ["half"], ["tenth"], ["thousandth"]])
+def test_the_index_agrees_with_exact_search(large, categories):
+    batch = [Query(IDS[n : n + 3], categories=categories) for n in range(0, ITEMS, 90)]
+    exact = Recommender(large.folder, large.manifest, exact=True).recommend_batch(batch)
+    shares = [
+        len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
+        for mine, theirs in zip(large.recommend_batch(batch), exact, strict=True)
+    ]
+    assert np.mean(shares) > 0.97
+    assert large.manifest.index["recall@20"] > 0.99
+
+
+def test_replaying_the_past_ignores_stock_and_leaves_it_in_force(large):
+    asked = {"clicks": IDS[:2], "candidates": IDS[5:8]}
+    assert set(large.ignoring_stock().recommend(**asked).item_ids) == set(IDS[5:8])
+    assert set(large.recommend(**asked).item_ids) == {IDS[5], IDS[7]}
+
+
+def test_similar_items_leave_out_the_item_itself(large):
+    found = large.similar(IDS[40], k=5)
+    assert (len(found), found.source) == (5, "model")
+    assert IDS[40] not in found.item_ids
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"k": 0}, "between 1 and 500"),
+        ({"exclude_seen": "yes"}, "none, last"),
+        ({"exclude": "sku-1"}, "a list"),
+    ],
+)
+def test_a_wrong_argument_is_named(large, arguments, words):
+    with pytest.raises(QueryError, match=words):
+        large.recommend(IDS[:1], **arguments)

@@ -1,0 +1,41 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import onnxruntime
+import pytest
+
+from model_store import ModelStore, StoreError
+from nextclick import Recommender
+from nextclick.probes import PROBES_FILE
+from nextclick.runtime import CUDA, DeviceError
+
+
+def test_a_version_that_scores_otherwise_than_at_export_is_refused(trained_store, tmp_path):
+    live, store = ModelStore(trained_store).open(), ModelStore(tmp_path)
+    with store.draft() as folder:
+        shutil.copytree(live.path, folder, dirs_exist_ok=True)
+        probes = json.loads((folder / PROBES_FILE).read_text())
+        probes[-1]["scores"][0] += 0.05
+        (folder / PROBES_FILE).write_text(json.dumps(probes))
+        name = store.publish(folder, live.manifest).name
+    with pytest.raises(StoreError, match=f"{name} was refused"):
+        Recommender.load(store, name)
+
+
+@pytest.mark.skipif(CUDA in onnxruntime.get_available_providers(), reason="CUDA is installed")
+def test_cuda_is_never_quietly_replaced_by_the_cpu(trained_store):
+    assert Recommender.load(trained_store, device="auto").device == "cpu"
+    with pytest.raises(DeviceError, match="onnxruntime-gpu"):
+        Recommender.load(trained_store, device="cuda")
+
+
+def test_the_engine_runs_without_torch_and_without_telemetry(trained_store):
+    script = f"""
+import os, sys
+from nextclick import Recommender
+found = Recommender.load({str(trained_store)!r}).recommend(["sku-1"], k=3)
+print(len(found), "torch" in sys.modules, os.environ["ORT_DISABLE_TELEMETRY"])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3 False 1\n"

@@ -1,0 +1,134 @@
+"""New items and clicks without training, and the text that gives new items their vectors."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from model_store import ModelStore
+from model_store.errors import NextclickError
+from nextclick import Recommender
+from nextclick.catalogue import Product
+from tests.app.servers import copy_store
+from tests.text_encoder import write_text_encoder
+from training.options import DEFAULT_TEXT_ENCODER, TrainOptions
+from training.pipeline import train
+from training.refresh import refresh
+from training.sessions import Sessions
+from training.text.cache import TextReader
+from training.text.encoder import TextEncoder
+
+
+@pytest.fixture(scope="module")
+def text_store(shop_log, shop_products, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text")
+    encoder = write_text_encoder(folder / "encoder", [product.title for product in shop_products])
+    options = TrainOptions(text_encoder=encoder, device="cpu")
+    train(shop_log, ModelStore(folder / "store"), options, products=shop_products)
+    return folder / "store"
+
+
+@pytest.fixture
+def with_text(text_store, tmp_path):
+    return ModelStore(copy_store(text_store, tmp_path))
+
+
+@pytest.fixture
+def without_text(trained_store, tmp_path):
+    return ModelStore(copy_store(trained_store, tmp_path))
+
+
+def collection(products, number):
+    return [product.item_id for product in products[12 * number : 12 * number + 12]]
+
+
+def test_text_alone_makes_an_item_work_as_input_and_as_output(with_text, shop_products):
+    parent = with_text.open()
+    twins = [replace(shop_products[12 * n], item_id=f"twin-{n}") for n in range(10)]
+    outcome = refresh(None, with_text, products=twins)
+    engine = Recommender.load(with_text)
+    assert (outcome.promoted, engine.manifest.parent) == (True, parent.name)
+    assert engine.manifest.checksums["rank.onnx"] == parent.manifest.checksums["rank.onnx"]
+    for n, twin in enumerate(twins):
+        siblings = collection(shop_products, n)
+        assert len(set(engine.recommend([twin.item_id], k=10).item_ids) & set(siblings)) >= 5
+        assert twin.item_id in engine.recommend(siblings[1:4]).item_ids
+
+
+def test_first_co_clicks_do_the_same_without_text(without_text, shop_products):
+    siblings = collection(shop_products, 3)
+    refresh(Sessions.from_lists([[item, "new"] for item in siblings[:4]]), without_text)
+    engine = Recommender.load(without_text)
+    assert len(set(engine.recommend(["new"], k=10).item_ids) & set(siblings)) >= 5
+    assert "new" in engine.recommend(siblings[:2]).item_ids
+
+
+def test_clicks_already_counted_change_no_list(with_text, shop_log):
+    before = Recommender.load(with_text)
+    refresh(shop_log, with_text)
+    after = Recommender.load(with_text)
+    assert after.manifest.data.events == before.manifest.data.events
+    for clicks in list(shop_log)[:20]:
+        assert after.recommend(clicks).items == before.recommend(clicks).items
+
+
+def test_later_clicks_move_the_cutoff_and_the_popular_list(without_text, shop_log):
+    log = Sessions.from_lists([["sku-7", "hit", "hit"]] * 400)
+    refresh(replace(log, times=np.full(1200, shop_log.times.max() + 60)), without_text)
+    engine = Recommender.load(without_text)
+    assert engine.manifest.data.cutoff.timestamp() == pytest.approx(
+        shop_log.times.max() + 60, abs=1
+    )
+    assert engine.recommend([], k=2).item_ids == ["hit", "sku-7"]
+
+
+def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_products):
+    odd = [
+        Product("sku-1", "", available=False),
+        Product("long", "Mug " * 50_000, "x" * 10**6),
+        Product("東京", "急須 🫖 إبريق", categories=("お茶",)),
+        Product("blank"),
+    ]
+    refresh(None, with_text, products=odd)
+    engine = Recommender.load(with_text)
+    found = engine.recommend(["sku-2"], k=500).item_ids
+    assert ("sku-1" in found, found[-1]) == (False, "blank")
+    assert engine.recommend(["long"], categories=["お茶"]).item_ids == ["東京"]
+    assert engine.catalogue.title("sku-2") == shop_products[1].title
+
+
+def test_an_encoder_that_has_changed_is_refused(with_text, tmp_path):
+    folder = Path(with_text.open().manifest.settings["text_encoder"]["name"])
+    kept = folder.rename(tmp_path / "kept")
+    write_text_encoder(folder, ["other words"])
+    try:
+        with pytest.raises(NextclickError, match="has changed"):
+            refresh(None, with_text, products=[Product("new", "Mug")])
+        assert Recommender.load(with_text).recommend(["sku-1"]).source == "model"
+    finally:
+        folder.rename(tmp_path / "changed")
+        kept.rename(folder)
+
+
+def test_each_text_is_encoded_once(tmp_path, monkeypatch):
+    encoder, read = TextEncoder(write_text_encoder(tmp_path / "encoder", ["a b c"])), []
+    encode = encoder.read
+    monkeypatch.setattr(encoder, "read", lambda texts, n: read.extend(texts) or encode(texts, n))
+    first = list(TextReader(encoder, tmp_path, 4).read(["a b", "c", "a b"]))
+    second = list(TextReader(encoder, tmp_path, 4).read(["b", "a b"]))
+    assert read == ["c", "a b", "b"]
+    assert np.array_equal(first[0].vectors, second[1].vectors)
+
+
+def test_a_folder_without_an_encoder_is_named(tmp_path):
+    with pytest.raises(NextclickError, match=r"model\.onnx.*--text-encoder none"):
+        TextEncoder(str(tmp_path))
+
+
+@pytest.mark.usefixtures("real_data")  # It is downloaded, so it runs with the real data.
+def test_the_default_encoder_knows_what_words_mean():
+    texts = ["Retrospot teacup, red", "coffee mug", "garden spade", "東京 " * 999]
+    teacup, mug, spade, _ = TextEncoder(DEFAULT_TEXT_ENCODER).read(texts, 12)
+    assert teacup.vectors[0] @ mug.vectors[0] > teacup.vectors[0] @ spade.vectors[0]
+    assert list(dict.fromkeys(teacup.words)) == ["retrospot", "teacup", "red"]
