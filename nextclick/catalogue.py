@@ -95,7 +95,8 @@ class Catalogue:
 
     def products(self) -> list[Product]:
         """The rows of the shop's catalogue that the version was given."""
-        return [self._product(row) for row in np.flatnonzero(np.diff(self._products.offsets))]
+        rows = np.flatnonzero(np.diff(self._products.offsets))
+        return [self._product(row) for row in rows.tolist()]
 
     def title(self, item_id: str) -> str:
         return self._product(self.ids.indices([item_id])[0]).title

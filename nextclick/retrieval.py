@@ -1,6 +1,5 @@
 """Find the allowed items that are worth ranking for each session."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -55,7 +54,7 @@ class MostPopular:
             return self._best(allowed.items, count)
         return allowed.as_form(self._best)[:count]
 
-    def search(self, queries: Sequence[object], allowed: Allowed, count: int) -> Items:
+    def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
         return np.tile(self.top(allowed, count), (len(queries), 1))
 
     def _best(self, items: Items, count: int = DEPTH) -> Items:

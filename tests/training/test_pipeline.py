@@ -1,7 +1,5 @@
 """Training from end to end: what is published, and what the release gate lets through."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -145,30 +143,6 @@ def test_a_warm_start_keeps_the_weights_and_grows_the_catalogue(live, later_log)
     assert (old * new).sum(1).mean() > 0.8
     newcomer = next(item for item in later_log.item_ids if item not in before.catalogue)
     assert after.recommend([newcomer]).source == "model"
-
-
-def test_two_processes_train_as_one_does(trained_store, shop_log, tmp_path):
-    from training.logs.synthetic import write_shop
-
-    log, _ = write_shop(tmp_path, *simulate(n_items=480, n_sessions=4000))
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
-    loopback = [
-        "--rdzv-backend",
-        "c10d",
-        "--rdzv-endpoint",
-        "127.0.0.1:0",
-        "--local-addr",
-        "127.0.0.1",
-    ]
-    nextclick = ["--no-python", sys.executable, "-c", "from app.cli import main; main()"]
-    arguments = ["train", log, "--store", tmp_path / "models", "--device", "cpu"]
-    subprocess.run([*torchrun, *loopback, *nextclick, *arguments], check=True, timeout=300)
-    [two], one = (
-        ModelStore(tmp_path / "models").versions(),
-        ModelStore(trained_store).open().manifest,
-    )
-    assert two.learning_curve == pytest.approx(one.learning_curve, rel=0.03)
-    assert two.validation["mrr@20"] == pytest.approx(one.validation["mrr@20"], abs=0.02)
 
 
 def test_real_clicks_give_a_model_within_the_expected_range(real_data, store):

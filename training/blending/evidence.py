@@ -27,7 +27,7 @@ def covisit_shares(clicks: Tensor, candidates: Tensor, tables: Tables) -> Tensor
     counts = counts.transpose(1, 2)  # [B, kinds, L, W]
     shares = (counts.unsqueeze(1) * weights.unsqueeze(4)).flatten(3).flatten(1, 2)
     partners = lookup(tables["covisits"], clicks).flatten(1)  # [B, L * W]
-    return shares @ (partners.unsqueeze(2) == candidates.unsqueeze(1)).float()
+    return torch.bmm(shares, (partners.unsqueeze(2) == candidates.unsqueeze(1)).float())
 
 
 def own_clicks(clicks: Tensor, candidates: Tensor) -> Tensor:

@@ -23,5 +23,5 @@ def fit_blend(blend: Blend, cases: list[Cases], fitted_before: bool = False) -> 
         pace = min((step + 1) / 20, 1 - step / len(batches)) / (5 if fitted_before else 1)
         optimiser.param_groups[0]["lr"] = RATE * pace
         optimiser.zero_grad()
-        loss(blend(features[rows].float()), real[rows]).backward()  # type: ignore[no-untyped-call]
+        loss(blend(features[rows].float()), real[rows]).backward()
         optimiser.step()

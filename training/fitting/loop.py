@@ -98,7 +98,7 @@ class Trainer:
                 self.scorer, tables, vectors, session, negatives, places[own.numel() :]
             )
         self.optimiser.zero_grad()
-        (loss / len(own)).backward()  # type: ignore[no-untyped-call]
+        (loss / len(own)).backward()
         hardware.sum_gradients([rows, *self.scorer.parameters()])
         self.optimiser.param_groups[0]["lr"] = self.schedule.rate * pace
         self.optimiser.step()

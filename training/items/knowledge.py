@@ -106,7 +106,7 @@ class Knowledge:
 
     def _network_tables(self, learnt: Learnt) -> dict[str, Table]:
         vectors = item_vectors(learnt, self.graph, self.text)
-        readable, untrained = vectors.any(1), learnt.clicks == 0
+        readable, untrained = np.asarray(vectors.any(1)), learnt.clicks == 0
         new = readable & untrained & ~self.clicked
         crowding = max(new.sum() / (NEW_ITEM_SHARE * readable.sum()), 1)
         priors = np.where(readable, -np.log(crowding) * new, NOTHING_KNOWN)

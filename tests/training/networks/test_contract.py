@@ -21,11 +21,11 @@ from training.recipe import CHECKPOINT_FILE
 SOFTWARE_VULKAN = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 HEAVY = {"MatMul", "FusedMatMul", "Gemm", "Softmax", "TopK", "ReduceSum", "Sigmoid", "Tanh"}
 # From ONNX Runtime's table of kernels, for opset 18. None makes the host wait for the card.
-ON_CUDA = set(
-    """Add Cast Clip Concat Div Equal Expand Gather GatherElements Gemm Greater LeakyRelu Log
-    MatMul Max Min Mul Not Pad Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Shape
-    Sigmoid Slice Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Trilu Unsqueeze Where""".split()
-)
+ON_CUDA = """
+    Add Cast Clip Concat Div Equal Expand Gather GatherElements Gemm Greater LeakyRelu Log MatMul
+    Max Min Mul Not Pad Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Shape Sigmoid
+    Slice Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Trilu Unsqueeze Where
+"""
 
 
 def load(version, device="cpu"):
@@ -118,7 +118,7 @@ def test_only_corgi_says_which_words_drew_its_attention(engine, ring):
 def test_graphs_use_only_operators_with_cuda_kernels_and_hold_no_table(version, ring):
     for path in version.path.glob("*.onnx"):
         graph = onnx.load(path).graph
-        assert {node.op_type for node in graph.node} <= ON_CUDA
+        assert {node.op_type for node in graph.node} <= set(ON_CUDA.split())
         assert not any(len(ring) + 1 in weights.dims for weights in graph.initializer)
         assert b"training/" not in path.read_bytes()
 
