@@ -35,7 +35,8 @@ class Counts(NamedTuple):
     def popularity(self) -> NDArray[np.float32]:
         """Each item's share of the recent clicks."""
         recent: NDArray[np.float32] = self.click_counts[:, 1] + 1e-3 * self.click_counts[:, 0]
-        return (recent / recent.sum()).astype(np.float32)
+        recent /= recent.sum()
+        return recent
 
     def log_popularity(self) -> NDArray[np.float32]:
         """[items, CLICK_HALF_LIVES]: clicks against the typical item's, whatever the traffic."""
