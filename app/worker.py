@@ -40,10 +40,12 @@ class Worker:
         await self.releases.start()
         chores = self._follow_redis, self.releases.follow_store, self.monitor.rank_samples
         await self._follow_redis()
-        tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
+        stopping = asyncio.Event()
+        tasks = [asyncio.create_task(_repeat(chore, stopping)) for chore in chores]
         try:
             yield
         finally:
+            stopping.set()  # On Python 3.11, redis-py can swallow a cancellation.
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -66,9 +68,9 @@ class Worker:
         metrics.REDIS_UP.set(self.redis_is_up)
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
     last_fault = None
-    while True:
+    while not stopping.is_set():
         try:
             await chore()
             last_fault = None
