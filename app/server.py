@@ -131,7 +131,8 @@ def _start_worker(settings: Settings, url: str, shared: Path) -> ASGIApp:
         if not isinstance(error, NextclickError):
             logger.exception("A worker could not start.")
         (shared / "fault").write_text(str(error))
-        sys.exit(STARTUP_FAILURE)
+        # At once: uvicorn would wait out its health check on a worker that is slowly exiting.
+        os._exit(STARTUP_FAILURE)
 
 
 def _stop_with_parent() -> None:
@@ -166,7 +167,7 @@ def _configure(factory: Any, settings: Settings) -> uvicorn.Config:
         timeout_keep_alive=75,  # Longer than load balancers', so that they close first.
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=8,
-        timeout_worker_healthcheck=30,
+        timeout_worker_healthcheck=10,
     )
 
 
