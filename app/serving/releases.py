@@ -108,10 +108,10 @@ class Releases:
     async def _switch_to(self, loaded: Recommender) -> None:
         await self._stock.attach(loaded)
         old, self.live, self.refusal = self.live, loaded, None
-        self._announce("live", loaded)
-        _count_worker("live", old, 0)
         self._stock.detach(old)
         self._holds.pop(old).close()
+        _count_worker("live", old, 0)
+        self._announce("live", loaded)
 
     def _announce(self, role: str, recommender: Recommender) -> None:
         manifest = recommender.manifest

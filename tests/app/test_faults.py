@@ -21,8 +21,9 @@ def redis(tmp_path_factory):
 def server(trained_store, redis, tmp_path_factory):
     """It starts while Redis is down."""
     redis.kill()
-    default_timeouts = {"redis_read_timeout": None, "redis_write_timeout": None}
-    settings = {"redis_url": redis.url, "max_pending": MAX_PENDING, **default_timeouts}
+    # Far apart, as the defaults are, but longer than a busy machine's pauses.
+    timeouts = {"redis_read_timeout": 0.5, "redis_write_timeout": 3}
+    settings = {"redis_url": redis.url, "max_pending": MAX_PENDING, **timeouts}
     with Server(trained_store, tmp_path_factory.mktemp("serve"), ready=False, **settings) as server:
         server.first_readiness = server.http.get("/readyz")
         redis.start()

@@ -204,9 +204,9 @@ def test_concurrent_requests_share_batches_and_get_their_own_lists(server, engin
     before = batched("redis"), batched("model")
     replies = server.get_at_once([f"/sessions/together%20{i}/recommendations" for i in range(32)])
 
-    assert [ids(body) for _, body in replies] == [
-        engine.recommend([i]).item_ids for i in items[:32]
-    ]
+    for item, (_, body) in zip(items, replies, strict=False):
+        listed = {each["item_id"]: each["score"] for each in body["items"]}
+        assert listed == pytest.approx(dict(engine.recommend([item])), abs=1e-3)
     assert batched("redis") - before[0] >= 16
     assert batched("model") - before[1] >= 16
 

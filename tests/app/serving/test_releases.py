@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -65,12 +66,7 @@ def test_workers_switch_with_sessions_and_stock_intact_and_let_the_old_version_g
 
     assert {reply["model_version"] for reply in replies} == {old, new}
     assert all(ids(reply) == expected and reply["source"] == "model" for reply in replies)
-    assert (
-        old
-        not in server.http.get("/metrics")
-        .text.partition("nextclick_model_info{")[2]
-        .partition("#")[0]
-    )
+    assert not re.search(f"nextclick_model_info.*{old}", server.http.get("/metrics").text)
     write_history(server.store / "releases.json", ["elsewhere", "elsewhere too"])
     assert store.prune(keep=0) == [old]
     write_history(server.store / "releases.json", [new])
