@@ -34,6 +34,8 @@ LOAD = 0.7
 REPEATED_SHARE = 0.02
 MAX_GROWTH = 0.1
 SESSIONS_READ_BACK = 1000
+WARM_UPS = 4
+"""Bursts and swaps before memory is first read: the heap settles about 10 MB higher on them."""
 
 
 class Event(NamedTuple):
@@ -155,7 +157,9 @@ def main() -> int:
         soak = Soak(rig, arguments.store)
         probe = list(mixed_traffic(sessions, iter([f"probe{traffic.LAP}"])))
         rate = LOAD * wrk.run(port_of(soak.server), probe, max(arguments.seconds // 30, 1)).rate
-        before = soak.memory_at_rest()
+        for _ in range(WARM_UPS):
+            wrk.run(port_of(soak.server), probe, 2, connections=2 * open_loop.MAX_CONNECTIONS)
+            before = soak.memory_at_rest()
         laps = map(str, count())
         requests = list(islice(mixed_traffic(sessions, laps), int(rate * arguments.seconds)))
 
