@@ -24,7 +24,8 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
         413: f"The body is over {schemas.MAX_BODY_BYTES} bytes.",
         503: "Redis or the service cannot take the request now. Retry it after Retry-After.",
     }.items()
-} | {400: {"description": "The request is not valid HTTP, or its URL is over 64 KB."}}
+}
+PROBLEMS[400] = {"description": "The request is not valid HTTP, or its URL is over 64 KB."}
 
 
 def visitor_routes(worker: Worker) -> APIRouter:

@@ -18,7 +18,7 @@ from model_store.errors import NextclickError
 from training.options import DEFAULT_TEXT_ENCODER, ModelName, TrainOptions
 
 if TYPE_CHECKING:
-    from training.pipeline import Outcome
+    from training.release import Outcome
 
 REFUSED_BY_THE_GATE = 3
 DEFAULTS = TrainOptions()
