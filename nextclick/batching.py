@@ -7,7 +7,7 @@ import numpy as np
 from nextclick.tables import Items
 
 MAX_BATCH = 64
-RUN_COST = 64
+RUN_COST = 48
 """The fixed cost of a run on a CPU, in clicks: less padding than this is not worth a split."""
 DEVICE_BATCHES = (1, 8, MAX_BATCH)
 DEVICE_LENGTHS = (8,)

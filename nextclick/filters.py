@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextclick.catalogue import Catalogue
 from nextclick.query import Query
@@ -16,21 +15,23 @@ CACHED_SETS = 256
 
 
 class Allowed:
-    def __init__(self, items: Items) -> None:
+    def __init__(self, items: Items, everything: bool = False) -> None:
         self.items = items
         """Sorted and distinct."""
+        self.everything = everything
         self._forms: dict[object, Any] = {}
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def holds(self, items: Items) -> NDArray[np.bool_]:
-        if not len(self.items):
-            return np.zeros(items.shape, bool)
-        held: NDArray[np.bool_] = (
+    def keep(self, items: Items) -> Items:
+        """0 in place of those that are not allowed."""
+        if self.everything or not len(self.items):
+            return items if self.everything else np.zeros_like(items)
+        kept: Items = items * (
             self.items.take(self.items.searchsorted(items), mode="clip") == items
         )
-        return held
+        return kept
 
     def as_form(self, convert: Callable[[Items], Form]) -> Form:
         """The set as one retriever needs it, such as a bitmap, made once."""
@@ -64,10 +65,11 @@ class Filters:
         if query.candidates is None:
             return allowed
         candidates = np.unique(self._catalogue.ids.indices(query.candidates))
-        return Allowed(candidates[allowed.holds(candidates)])
+        return Allowed(candidates[allowed.keep(candidates) > 0])
 
     def _in_stock(self, categories: frozenset[str]) -> Allowed:
         if not categories:
-            return Allowed(np.flatnonzero(self._available).astype(np.int32))
+            items = np.flatnonzero(self._available).astype(np.int32)
+            return Allowed(items, everything=len(items) == len(self._catalogue))
         members = self._catalogue.members(categories)
         return Allowed(members[self._available[members]])

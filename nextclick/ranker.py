@@ -123,30 +123,27 @@ class Ranker:
     def candidates(
         self, allowed_by_row: Sequence[Allowed], feeds: Mapping[str, Any], width: int = RETRIEVED
     ) -> tuple[Items | Value, Items]:
-        """For "clicks" and their "query": the items retrieved, and those that always join them."""
-        clicks = feeds["clicks"]
-        extras = self._extras(clicks)
-        queries = clicks if self.encoder is None else feeds["query"]
-        if self._on_gpu:
-            allowed = allowed_by_row[0]
-            return self.retriever.search(queries, allowed, width), extras * allowed.holds(extras)
+        """For "clicks" and their "query": the items retrieved, and those that always join them.
 
-        queries = np.asarray(queries)
-        retrieved = np.empty((len(clicks), width), np.int32)
+        Those are the session's own items and their graph neighbours, each once.
+        """
+        clicks = feeds["clicks"]
+        suggested = self._suggestions.take(clicks[:, -self._suggesting :], axis=0)
+        extras = np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1)
+        queries = clicks if self.encoder is None else feeds["query"]
         rows_of = defaultdict(list)
         for row, allowed in enumerate(allowed_by_row):
             rows_of[allowed].append(row)
-        for allowed, rows in rows_of.items():
-            retrieved[rows] = self.retriever.search(queries[rows], allowed, width)
-            extras[rows] *= allowed.holds(extras[rows])
+        if len(rows_of) == 1:  # Always so on a GPU.
+            retrieved, extras = self.retriever.search(queries, allowed, width), allowed.keep(extras)
+        else:
+            retrieved = np.empty((len(clicks), width), np.int32)
+            for allowed, rows in rows_of.items():
+                retrieved[rows] = self.retriever.search(queries[rows], allowed, width)
+                extras[rows] = allowed.keep(extras[rows])
         extras.sort()
-        return retrieved, np.ascontiguousarray(
-            extras[:, -max(np.count_nonzero(extras, 1).max(), 2) :]
-        )
-
-    def _extras(self, clicks: Items) -> Items:
-        """The session's own items and their graph neighbours, each once."""
-        suggested = self._suggestions[clicks[:, -self._suggesting :]]
-        extras = np.sort(np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1))
         extras[:, 1:] *= extras[:, 1:] != extras[:, :-1]
-        return extras
+        if self._on_gpu:
+            return retrieved, extras
+        extras.sort()  # Columns of nothing but padding can then go.
+        return retrieved, extras[:, -max(np.count_nonzero(extras.any(0)), 2) :].copy()

@@ -13,7 +13,7 @@ from nextclick.query import Device
 from nextclick.tables import Table
 
 Value = Any
-"""A tensor that stays on the device: an `OrtValue`."""
+"""A tensor that stays on the device: an `OrtValue`, or on a CPU an array."""
 
 CUDA = "CUDAExecutionProvider"
 ERRORS_ONLY = 3
@@ -53,18 +53,21 @@ class Graph:
         self._tables = {name: table for name, table in tables.items() if table is not None}
 
     def upload(self, array: Table) -> Value:
-        """On a CPU the value shares the array's memory."""
-        if self.device != "webgpu":
+        if self.device == "cpu":
+            return array
+        if self.device == "cuda":
             return ort.OrtValue.ortvalue_from_numpy(array, self.device)
         value = self.session.create_ortvalue_from_shape_and_type(array.shape, array.dtype, "webgpu")
         ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(array)], [value])
         return value
 
     def run(self, feeds: Mapping[str, Table | Value], download: bool = False) -> dict[str, Any]:
-        """Outputs stay on the device unless downloaded. Feeds that it does not read are ignored."""
+        """Outputs stay on the device unless downloaded. A feed overrides a table, or is ignored."""
+        inputs = self._tables | {name: feeds[name] for name in self.inputs if name in feeds}
+        if self.device == "cpu":  # Arrays are already where they are needed.
+            return dict(zip(self.outputs, self.session.run(self.outputs, inputs), strict=True))
         binding = self.session.io_binding()
-        for name in self.inputs:
-            feed = feeds[name] if name in feeds else self._tables[name]
+        for name, feed in inputs.items():
             if isinstance(feed, np.ndarray):
                 binding.bind_cpu_input(name, feed)
             else:

@@ -10,24 +10,31 @@ from training.networks.session_graph import MAX_CLICKS, by_recency
 DECAY = 0.75
 
 
-def readers(clicks: Tensor) -> Tensor:
+def fading(clicks: Tensor) -> Tensor:
     """[B, 2, L]: two weightings of the clicks, the last one alone and all of them, fading."""
     steps_back = torch.arange(MAX_CLICKS - 1, -1, -1)
     table = torch.stack([(steps_back == 0).float(), DECAY**steps_back], 1)
-    weights = by_recency(table, clicks).T * (clicks > 0).unsqueeze(1)
+    return by_recency(table, clicks).T * (clicks > 0).float().unsqueeze(1)
+
+
+def readers(clicks: Tensor) -> Tensor:
+    """The same, as means."""
+    weights = fading(clicks)
     return weights / weights.sum(2, keepdim=True)
 
 
 def covisit_shares(clicks: Tensor, candidates: Tensor, tables: Tables) -> Tensor:
     """The candidate's share of each kind of co-visit: of the last click's, then the session's."""
+    weights = fading(clicks)[:, :, -COVISITED_CLICKS:]
+    weights = weights / weights.sum(2, keepdim=True)
     clicks = clicks[:, -COVISITED_CLICKS:]
-    totals = lookup(tables["covisit_totals"], clicks).transpose(1, 2) + 1  # [B, kinds, L]
-    weights = readers(clicks).unsqueeze(2) / totals.unsqueeze(1)  # [B, 2, kinds, L]
-    counts = lookup(tables["covisit_counts"], clicks).unflatten(2, (totals.shape[1], -1))
-    counts = counts.transpose(1, 2)  # [B, kinds, L, W]
-    shares = (counts.unsqueeze(1) * weights.unsqueeze(4)).flatten(3).flatten(1, 2)
-    partners = lookup(tables["covisits"], clicks).flatten(1)  # [B, L * W]
-    return torch.bmm(shares, (partners.unsqueeze(2) == candidates.unsqueeze(1)).float())
+    totals = lookup(tables["covisit_totals"], clicks) + 1  # [B, L, kinds]
+    counts = lookup(tables["covisit_counts"], clicks).unflatten(2, (totals.shape[2], -1))
+    shares = (counts / totals.unsqueeze(3)).transpose(1, 2)  # [B, kinds, L, W]
+    weighted = shares.unsqueeze(1) * weights[:, :, None, :, None]
+    partners = lookup(tables["covisits"], clicks).view(clicks.shape[0], -1, 1)  # [B, L * W, 1]
+    weighted = weighted.reshape(clicks.shape[0], 2 * totals.shape[2], -1)
+    return torch.bmm(weighted, (partners == candidates.unsqueeze(1)).float())
 
 
 def own_clicks(clicks: Tensor, candidates: Tensor) -> Tensor:
