@@ -81,7 +81,7 @@ MODEL_INFO = Gauge(
     registry=_registry,
     multiprocess_mode="livesum",
 )
-MODEL_AGE = _worst_of_workers("model_age_seconds", "Time since the live version was made.")
+MODEL_AGE = _worst_of_workers("model_age_seconds", "Time since the live model was trained.")
 MODEL_REFUSED = _worst_of_workers("model_refused", "1 while the promoted version is refused.")
 REDIS_UP = Gauge(
     "nextclick_redis_up", "1 if Redis answers.", registry=_registry, multiprocess_mode="livemin"

@@ -31,8 +31,11 @@ VARIANTS = {
 }
 
 
-def row(name: str, log: Sessions) -> list[str]:
-    holdout, recipe = Holdout.of(log), Recipe.of(log, TrainOptions(), {}, VARIANTS[name])
+def row(name: str, log: Sessions, epochs: int | None) -> list[str]:
+    holdout, recipe = (
+        Holdout.of(log),
+        Recipe.of(log, TrainOptions(epochs=epochs), {}, VARIANTS[name]),
+    )
     past = renumber(holdout.past, number_items(clicked_items(holdout.past)))
     holdout = replace(holdout, past=past)
     with open_hardware() as hardware, TemporaryDirectory() as one, TemporaryDirectory() as two:
@@ -46,9 +49,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ablations", description=__doc__)
     parser.add_argument("log", type=Path)
     parser.add_argument("--only", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--epochs", type=int)
     arguments = parser.parse_args()
     log = read_log([arguments.log])
-    rows = [row(name, log) for name in arguments.only]
+    rows = [row(name, log, arguments.epochs) for name in arguments.only]
     print(table(str(arguments.log), ["HR@20 / MRR@20", "network", "with the blend"], rows))
 
 

@@ -19,7 +19,7 @@ from training.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
 from training.pipeline import first_manifest, write_version
 from training.recipe import CHECKPOINT_FILE, Recipe
-from training.simulator import simulate
+from training.simulator import COLLECTION_SIZE, simulate
 
 UNSEEN_SESSIONS = 5000
 
@@ -30,9 +30,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--n-items", type=int, required=True)
     parser.add_argument("--clicks-per-item", type=int, default=4)
+    parser.add_argument("--collection-size", type=int, default=COLLECTION_SIZE)
     arguments = parser.parse_args()
     sessions = arguments.n_items * arguments.clicks_per_item // 5
-    log, products = simulate(arguments.n_items, sessions + UNSEEN_SESSIONS)
+    log, products = simulate(
+        arguments.n_items, sessions + UNSEEN_SESSIONS, collection_size=arguments.collection_size
+    )
     log, unseen = log.split(sessions)
     write_shop(arguments.folder, unseen, products[:1])
     catalogue = {product.item_id: product for product in products}

@@ -28,6 +28,8 @@ class Manifest(BaseModel):
     version: str = ""
     """The folder's name, set on publishing."""
     created_at: datetime
+    trained_at: datetime | None = None
+    """Earlier than `created_at` for a version that `refresh` made."""
     model: str
     parent: str | None = None
     """The version that this one was refreshed or warm-started from."""

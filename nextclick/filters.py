@@ -1,28 +1,38 @@
 """Stock, categories and candidates, resolved once into the set of items that a list may hold."""
 
 from collections.abc import Callable, Mapping
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nextclick.catalogue import Catalogue
 from nextclick.query import Query
-from nextclick.tables import Items
+from nextclick.tables import Items, Table
 
 Form = TypeVar("Form")
 
 CACHED_SETS = 256
+CACHED_ITEMS = 2**27
+"""A GPU keeps a number for every item of the catalogue with each cached set."""
+NONE = np.zeros(0, np.int32)
 
 
 class Allowed:
-    def __init__(self, items: Items, everything: bool = False) -> None:
+    def __init__(self, items: Items, reserves: Items = NONE, everything: bool = False) -> None:
         self.items = items
         """Sorted and distinct."""
+        self.reserves = reserves
+        """Allowed too, but the model knows nothing of them: they only fill a short list."""
         self.everything = everything
         self._forms: dict[object, Any] = {}
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def filled(self, items: Items, count: int) -> Items:
+        """Those of `items`, then reserves up to the count."""
+        return np.append(items, self.reserves[: max(count - len(items), 0)])
 
     def keep(self, items: Items) -> Items:
         """0 in place of those that are not allowed."""
@@ -42,34 +52,48 @@ class Allowed:
 
 
 class Filters:
-    def __init__(self, catalogue: Catalogue, ignore_stock: bool = False) -> None:
-        self._catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, readable: Table, ignore_stock: bool = False) -> None:
+        self._catalogue, self._readable = catalogue, readable
         self._available = catalogue.available.copy()
         self._available[1:] |= ignore_stock
         self._by_categories: dict[frozenset[str], Allowed] = {}
+        self._cache_size = min(CACHED_SETS, CACHED_ITEMS // len(readable) + 1)
+        self._lock = Lock()
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
         items = self._catalogue.ids.indices(overrides)
         wanted = np.fromiter(overrides.values(), bool, len(overrides)) & (items > 0)
-        if (self._available[items] != wanted).any():
-            self._available[items] = wanted
-            self._by_categories = {}
+        with self._lock:
+            if (self._available[items] != wanted).any():
+                self._available[items] = wanted
+                self._by_categories.clear()
 
     def resolve(self, query: Query) -> Allowed:
-        categories, cached = frozenset(query.categories), self._by_categories
-        if (allowed := cached.pop(categories, None)) is None:
-            allowed = self._in_stock(categories)
-        cached[categories] = allowed  # Last, so that the longest unused is first.
-        if len(cached) > CACHED_SETS:
-            cached.pop(next(iter(cached)), None)
+        allowed = self._in_stock(frozenset(query.categories))
         if query.candidates is None:
             return allowed
         candidates = np.unique(self._catalogue.ids.indices(query.candidates))
-        return Allowed(candidates[allowed.keep(candidates) > 0])
+        candidates = candidates[self._available[candidates]]
+        if query.categories:
+            listed = allowed.keep(candidates) | Allowed(allowed.reserves).keep(candidates)
+            candidates = candidates[listed > 0]
+        return Allowed(candidates)
 
     def _in_stock(self, categories: frozenset[str]) -> Allowed:
-        if not categories:
+        with self._lock:
+            cached = self._by_categories
+            if (allowed := cached.pop(categories, None)) is None:
+                allowed = self._collect(categories)
+            cached[categories] = allowed  # Last, so that the longest unused is first.
+            if len(cached) > self._cache_size:
+                del cached[next(iter(cached))]
+            return allowed
+
+    def _collect(self, categories: frozenset[str]) -> Allowed:
+        if categories:
+            members = self._catalogue.members(categories)
+            items = members[self._available[members]]
+        else:
             items = np.flatnonzero(self._available).astype(np.int32)
-            return Allowed(items, everything=len(items) == len(self._catalogue))
-        members = self._catalogue.members(categories)
-        return Allowed(members[self._available[members]])
+        readable = self._readable[items]
+        return Allowed(items[readable], items[~readable], len(items) == len(self._catalogue))

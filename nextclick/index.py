@@ -38,10 +38,10 @@ class IndexSearch:
     def _parameters(self, items: Items) -> Any:
         """Visit only clusters with allowed items, and enough to meet as many as with no filter."""
         total, clusters = len(self._cluster_of), self.clusters
-        if len(items) == total - 1:
+        if len(items) == self._index.ntotal:
             return faiss.SearchParametersIVF(nprobe=self.probes)
         occupied = np.flatnonzero(np.bincount(self._cluster_of[items]))
-        thinning = (total / clusters) / (len(items) / len(occupied))
+        thinning = (self._index.ntotal / clusters) / (len(items) / len(occupied))
         return faiss.SearchParametersIVF(
             nprobe=min(ceil(self.probes * max(thinning, 1)), len(occupied)),
             sel=_selector(items, total),

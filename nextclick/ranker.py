@@ -72,9 +72,10 @@ class Ranker:
                 self.retriever = IndexSearch(version, manifest.index["probes"], search)
 
     def warm_up(self, allowed: Allowed) -> None:
+        """With the usual request: 20 items, and one more in place of the current one."""
         for size in DEVICE_BATCHES if self._on_gpu else (1,):
             for length in self._lengths:
-                list(self.rank([Job([1] * length, allowed, 20)] * size, StageSeconds()))
+                list(self.rank([Job([1] * length, allowed, 21)] * size, StageSeconds()))
 
     def rank(
         self, jobs: Sequence[Job], seconds: StageSeconds
@@ -85,19 +86,16 @@ class Ranker:
             job = jobs[number]
             width, everything = job.plan()
             # A GPU searches one allowed set a run, so that queries need not visit the host.
-            alike[width, everything, self._on_gpu and not everything and id(job.allowed)].append(
-                number
-            )
-        for (width, everything, _), numbers in alike.items():
+            searched = id(job.allowed) if self._on_gpu and not everything else None
+            alike[width, everything, searched].append(number)
+        for (width, _, _), numbers in alike.items():
             lengths = [len(jobs[number].clicks) for number in numbers]
             for part in split_by_length(lengths, whole=self._on_gpu):
                 run = [jobs[number] for number in numbers[part]]
-                items, scores = self._run(run, width, everything, seconds)
+                items, scores = self._run(run, width, seconds)
                 yield numbers[part], items[: len(run)], scores[: len(run)]
 
-    def _run(
-        self, jobs: list[Job], width: int, everything: bool, seconds: StageSeconds
-    ) -> tuple[Items, Table]:
+    def _run(self, jobs: list[Job], width: int, seconds: StageSeconds) -> tuple[Items, Table]:
         started = perf_counter()
         rows, length = len(jobs), max(len(jobs[-1].clicks), 2)
         if self._on_gpu:
@@ -106,13 +104,8 @@ class Ranker:
         if self.encoder:
             feeds |= self.encoder.run(feeds)
         encoded = perf_counter()
-        if everything:
-            feeds["retrieved"] = pad([job.allowed.items.tolist() for job in jobs], rows, width)
-            feeds["extras"] = np.zeros((rows, 2), np.int32)
-        else:
-            feeds["retrieved"], feeds["extras"] = self.candidates(
-                [job.allowed for job in jobs], feeds, width
-            )
+        allowed_by_row = [job.allowed for job in jobs]
+        feeds["retrieved"], feeds["extras"] = self.candidates(allowed_by_row, feeds, width)
         retrieved = perf_counter()
         feeds["count"] = np.array([min(max(job.count for job in jobs), width)])
         ranked = self.graphs[0].run(feeds, download=True)
@@ -128,6 +121,9 @@ class Ranker:
         Those are the session's own items and their graph neighbours, each once.
         """
         clicks = feeds["clicks"]
+        if all(len(allowed) <= width for allowed in allowed_by_row):
+            rows = [allowed.filled(allowed.items, width).tolist() for allowed in allowed_by_row]
+            return pad(rows, len(clicks), width), np.zeros((len(clicks), 2), np.int32)
         suggested = self._suggestions.take(clicks[:, -self._suggesting :], axis=0)
         extras = np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1)
         queries = clicks if self.encoder is None else feeds["query"]
@@ -146,4 +142,4 @@ class Ranker:
         if self._on_gpu:
             return retrieved, extras
         extras.sort()  # Columns of nothing but padding can then go.
-        return retrieved, extras[:, -max(np.count_nonzero(extras.any(0)), 2) :].copy()
+        return retrieved, extras[:, -max(int(extras.any(0).sum()), 2) :].copy()

@@ -42,7 +42,7 @@ class Recommender:
         self.folder, self.manifest = folder, manifest
         self.tables = read_tables(folder)
         self.catalogue = Catalogue(self.tables)
-        self.filters = Filters(self.catalogue)
+        self.filters = Filters(self.catalogue, self.tables["readable"])
         runtime = Runtime(self.tables, device, threads)
         self.device = runtime.device
         self.ranker = Ranker(folder, manifest, self.tables, runtime, exact)
@@ -97,7 +97,7 @@ class Recommender:
 
     def similar(self, item_id: str | int, k: int = 20, **filters: Any) -> Recommendations:
         """What visitors want after seeing this one item; takes the filters of `recommend`."""
-        return self.recommend([item_id], k, exclude_seen="all", **filters)
+        return self.recommend([item_id], k, **filters)
 
     def recommend_batch(
         self, queries: Sequence[Query], seconds: StageSeconds | None = None
@@ -137,7 +137,8 @@ class Recommender:
     def popular(self, query: Query) -> Recommendations:
         """The fallback list, under the query's filters; scores are shares of recent clicks."""
         excluded, popular = set(query.excluded()), self.ranker.popular
-        items = popular.top(self.filters.resolve(query), query.k + len(excluded))
+        allowed, count = self.filters.resolve(query), query.k + len(excluded)
+        items = allowed.filled(popular.top(allowed, count), count)
         names, scores = self.catalogue.ids.names(items), popular.popularity[items].tolist()
         return self._cut(names, scores, query.k, excluded, "popular")
 
@@ -148,7 +149,7 @@ class Recommender:
     def ignoring_stock(self) -> Self:
         """For replaying the past, when what is sold out today could still be clicked."""
         twin = copy(self)
-        twin.filters = Filters(self.catalogue, ignore_stock=True)
+        twin.filters = Filters(self.catalogue, self.tables["readable"], ignore_stock=True)
         return twin
 
     def _cut(

@@ -1,6 +1,8 @@
 """ONNX Runtime behind one interface, whichever device runs it."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,7 +38,13 @@ class Runtime:
         self._resident: dict[str, Value] = {}
 
     def open(self, path: Path) -> "Graph":
-        return Graph(self, open_session(path, self.device, self.threads))
+        try:
+            return Graph(self, open_session(path, self.device, self.threads))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            if self.device == "cpu" or isinstance(error, DeviceError):
+                raise
+            cause = str(error).rsplit(". ", 1)[-1]
+            raise DeviceError(f"ONNX Runtime could not start on {self.device}: {cause}") from error
 
     def table(self, name: str, graph: "Graph") -> Value | None:
         if name in self._tables and name not in self._resident:
@@ -92,11 +100,7 @@ def open_session(model: Path | bytes, device: str, threads: int) -> ort.Inferenc
     if device == "webgpu":
         options.add_provider_for_devices([_webgpu_adapter()], {})
         providers = None
-    try:
-        session = ort.InferenceSession(model, options, providers, enable_fallback=0)
-    except ort.capi.onnxruntime_pybind11_state.EPFail as error:
-        cause = str(error).rsplit(". ", 1)[-1]
-        raise DeviceError(f"ONNX Runtime could not start on {device}: {cause}") from error
+    session = ort.InferenceSession(model, options, providers, enable_fallback=0)
     if device != "cpu" and session.get_providers()[0] == "CPUExecutionProvider":
         raise DeviceError(f"ONNX Runtime could not start on {device}; check the card's driver.")
     return session
@@ -106,7 +110,8 @@ def open_session(model: Path | bytes, device: str, threads: int) -> ort.Inferenc
 def _cuda_obstacle() -> str | None:
     if CUDA not in ort.get_available_providers():
         return "onnxruntime-gpu is not installed. Install the `gpu` extra in place of `cpu`."
-    ort.preload_dlls()
+    with redirect_stdout(sys.stderr):  # It prints what it cannot load.
+        ort.preload_dlls()
     try:
         ort.OrtValue.ortvalue_from_numpy(np.zeros(1, np.float32), "cuda")
     except Exception as error:  # ONNX Runtime's errors share no narrower base.

@@ -10,7 +10,9 @@ from training.evaluation.summary import interval
 MARGIN = 0.02
 """Of the rival's figure. On a large log, even the luck of a seed passes a test of significance."""
 MIN_SESSIONS = 20
-COLLAPSE = 0.5
+FEWEST_ITEMS, FEWEST_EVENTS = 0.5, 0.25
+"""As shares of the live version's."""
+DAY = 86_400
 
 
 def clearly_worse(ranks: Ranks, rival: Ranks, rival_name: str) -> list[str]:
@@ -33,12 +35,17 @@ def clearly_worse(ranks: Ranks, rival: Ranks, rival_name: str) -> list[str]:
     return [f"As served, it is clearly worse than {rival_name}: {'; '.join(losses)}."]
 
 
-def collapsed(new: Manifest, live: Manifest) -> list[str]:
-    """By the items clicked: a full catalogue file must not hide a truncated log."""
+def cut_short(new: Manifest, live: Manifest) -> list[str]:
+    """By the items clicked, since a full catalogue file must not hide a truncated log."""
     now, before = new.settings["trained_items"], live.settings["trained_items"]
-    if now >= COLLAPSE * before:
+    ends, live_ends = new.data.cutoff, live.data.cutoff
+    slack = max(DAY, live.settings["clock"]["span"] / 10)
+    if now < FEWEST_ITEMS * before:
+        fault = f"Its catalogue has collapsed: the log has {now:,} items, against {before:,}"
+    elif ends and live_ends and (live_ends - ends).total_seconds() > slack:
+        fault = f"Its log ends on {ends:%Y-%m-%d}, against {live_ends:%Y-%m-%d}"
+    elif new.parent is None and new.data.events < FEWEST_EVENTS * live.data.events:
+        fault = f"Its log has {new.data.events:,} clicks, against {live.data.events:,}"
+    else:
         return []
-    return [
-        f"Its catalogue has collapsed: the log has {now:,} items, and that of the live version "
-        f"had {before:,}. Was the export cut short?"
-    ]
+    return [f"{fault} for the live version. Was the export cut short?"]

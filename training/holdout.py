@@ -1,10 +1,10 @@
 """Setting the latest sessions aside: first to fit the blend, then to validate."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from model_store.errors import NextclickError
 from training.sessions import Sessions
@@ -22,42 +22,37 @@ class Holdout:
     validation: Sessions
 
     @classmethod
-    def of(cls, log: Sessions, earliest: int = 0) -> Self:
-        """Whole sessions, by time. Those before number `earliest` all stay in the past."""
+    def of(cls, log: Sessions, eligible: NDArray[np.bool_] | None = None) -> Self:
+        """Whole sessions, by time. Any that are not `eligible` stay in the past."""
         examples = log.example_count
         wanted = min(max(SHARE * examples, min(SMALL_LOG_SHARE * examples, ENOUGH)), PLENTY)
-        past, held = log.split(max(_last_examples(log, wanted), earliest))
-        return cls(past, *held.split(_last_examples(held, held.example_count / 3)))
+        latest = np.arange(len(log)) >= _first_of_latest(log, wanted, sessions=9)
+        latest &= True if eligible is None else eligible
+        held = log.keep_sessions(latest)
+        cut = _first_of_latest(held, held.example_count / 3, sessions=3)
+        return cls(log.keep_sessions(~latest), *held.split(cut))
 
 
 def check_size(log: Sessions) -> None:
-    usable, items = np.count_nonzero(log.lengths > 1), np.count_nonzero(np.bincount(log.clicks))
+    usable = np.count_nonzero(log.lengths > 1)
     if usable < MIN_SESSIONS:
         raise NextclickError(
             f"Training needs at least {MIN_SESSIONS} sessions of two clicks or more, and this log "
             f"has {usable:,}. Export a longer period, or check the session column with `inspect`."
         )
-    if items < 2:
+    if log.item_count < 2:
         raise NextclickError(
             "Every click of this log is on one item. Check the item column with `inspect`."
         )
 
 
-def count_until(log: Sessions, cutoff: datetime | None) -> int:
-    """How many of the first sessions a version with this cutoff may have seen: all, if unknown."""
-    if cutoff is None or log.times is None:
-        return len(log)
-    return int(np.count_nonzero(~np.maximum.reduceat(after(log, cutoff), log.offsets[:-1])))
+def _first_of_latest(log: Sessions, examples: float, sessions: int) -> int:
+    """Where the latest sessions begin that hold this many examples, in at least this many sessions.
 
-
-def after(log: Sessions, cutoff: datetime) -> np.typing.NDArray[np.bool_]:
-    """Of each click. A manifest keeps its cutoff to the microsecond."""
-    assert log.times is not None
-    return log.times > cutoff.timestamp() + 1e-6
-
-
-def _last_examples(log: Sessions, examples: float) -> int:
-    """The first of the latest sessions that hold this many; one with examples stays before it."""
-    so_far = np.cumsum(log.lengths - 1)
-    first = np.searchsorted(so_far, log.example_count - examples, side="right")
-    return int(max(first, np.searchsorted(so_far, 1) + 1))
+    Each side keeps a session with examples, if there are two.
+    """
+    usable = np.flatnonzero(log.lengths > 1)
+    so_far = np.cumsum(log.lengths[usable] - 1)
+    first = int(np.searchsorted(so_far, log.example_count - examples, side="right"))
+    first = min(max(min(first, len(usable) - sessions), 1), len(usable) - 1)
+    return int(usable[first]) if len(usable) else 0

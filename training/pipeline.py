@@ -1,6 +1,6 @@
 """From a click log to a published version."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,31 +15,32 @@ from model_store.errors import NextclickError
 from nextclick import Recommender
 from nextclick.catalogue import Product
 from nextclick.tables import Table
+from training.cutoff import newest_click, sessions_after
 from training.evaluation import evaluate
 from training.evaluation.summary import summarise
 from training.export.check import check_export
 from training.export.draft import describe, sample_queries, store_probes, write_draft
 from training.export.graphs import export_graphs
 from training.fitting.hardware import open_hardware
-from training.gate import clearly_worse, collapsed
-from training.holdout import Holdout, check_size, count_until
+from training.gate import clearly_worse, cut_short
+from training.holdout import Holdout, check_size
 from training.items.knowledge import Knowledge
 from training.items.numbering import clicked_items, number_items, renumber
 from training.models import NetworkModel
 from training.networks import NETWORKS
 from training.networks.base import NetworkConfig
 from training.networks.session_graph import MAX_CLICKS
-from training.options import DEFAULT_TEXT_ENCODER, NO_TEXT_ENCODER, TrainOptions
+from training.options import TrainOptions
 from training.progress import Progress, silent
 from training.recipe import CHECKPOINT_FILE, Recipe, Trained
-from training.release import Outcome, newest_click, release
+from training.release import Outcome, release
 from training.sessions import Sessions
-from training.text.cache import TextReader
 from training.text.encoder import TextEncoder
-from training.text.tables import TOKENS, text_of, text_tables
+from training.text.reading import read_text
 from training.trial import Trial
 
-MIN_UNSEEN_SESSIONS = 30
+MIN_UNSEEN_SESSIONS = 100
+NOT_COMPARED = "Not compared with the live version: too few sessions are known to be new to it."
 
 
 def train(
@@ -66,7 +67,7 @@ def train(
     log = renumber(log, number_items(known, clicked_items(log)))
 
     with open_hardware(options.device) as hardware, store.draft() as scratch:
-        text, encoder = _read_text(known, catalogue, store, options, progress)
+        text, encoder = read_text(known, catalogue, store, options, start, progress)
         recipe = Recipe.of(log, options, text, config)
         first = recipe.train(holdout.past, hardware, trial_start, "Training to validate", progress)
         final = recipe.train(log, hardware, start, "Refitting on everything", progress)
@@ -74,7 +75,7 @@ def train(
             return None
         manifest = first_manifest(log, recipe, encoder, start)
         trial = Trial(scratch, manifest, first, holdout, catalogue, text, progress)
-        manifest = _judge(manifest, trial, store)
+        manifest, notes = _judge(manifest, trial, store)
         if isinstance(final.model, NetworkModel) and isinstance(first.model, NetworkModel):
             final.model.adopt_second_stage(first.model)
         with store.draft() as folder:
@@ -84,7 +85,8 @@ def train(
                 "test": evaluate(engine, test, progress=progress) if test else None,
             }
             manifest = engine.manifest.model_copy(update=results)
-            return release(store, engine, manifest, started, (trial.engine, holdout.validation))
+            examples = trial.engine, holdout.validation
+            return release(store, engine, manifest, started, notes, examples)
 
 
 def write_version(
@@ -110,7 +112,8 @@ def first_manifest(
 ) -> Manifest:
     options, schedule = recipe.options, recipe.schedule
     return Manifest(
-        created_at=datetime.now(UTC),
+        created_at=(now := datetime.now(UTC)),
+        trained_at=now,
         model=options.model,
         parent=start and start.name,
         max_clicks=MAX_CLICKS,
@@ -128,7 +131,7 @@ def first_manifest(
             "schedule": (schedule.continued(options.epochs) if start else schedule).model_dump(),
             "blend": options.blend and recipe.config is not None,
             "text_encoder": encoder and {"name": encoder.name, "checksum": encoder.fingerprint},
-            "trained_items": int(np.count_nonzero(np.bincount(log.clicks))),
+            "trained_items": log.item_count,
         },
     )
 
@@ -148,47 +151,30 @@ def _warm_start(store: ModelStore, options: TrainOptions) -> Version | None:
 def _hold_out(log: Sessions, start: Version | None) -> tuple[Holdout, Version | None]:
     """The trial may start from a version's weights only if it is judged on what they never saw."""
     if start is not None:
-        seen = count_until(log, start.manifest.data.cutoff)
-        if np.count_nonzero(log.lengths[seen:] > 1) >= MIN_UNSEEN_SESSIONS:
-            return Holdout.of(log, earliest=seen), start
+        unseen = sessions_after(log, start.manifest.data.cutoff)
+        holdout = Holdout.of(log, unseen)
+        held = np.append(holdout.blending.lengths, holdout.validation.lengths)
+        if np.count_nonzero(held > 1) >= MIN_UNSEEN_SESSIONS:
+            return holdout, start
     return Holdout.of(log), None
 
 
-def _read_text(
-    item_ids: Sequence[str],
-    catalogue: Mapping[str, Product],
-    store: ModelStore,
-    options: TrainOptions,
-    progress: Progress,
-) -> tuple[dict[str, Table], TextEncoder | None]:
-    if options.model not in NETWORKS:
-        return {}, None
-    reads_tokens = "tokens" in NETWORKS[options.model][0].tables
-    wanted = options.text_encoder != NO_TEXT_ENCODER
-    texts = [text_of(catalogue.get(item_id)) for item_id in item_ids] if wanted else []
-    if any(texts):
-        encoder = TextEncoder(options.text_encoder or DEFAULT_TEXT_ENCODER)
-        reader = TextReader(encoder, store.root, TOKENS if reads_tokens else 0)
-        return text_tables(texts, reader, progress=progress), encoder
-    if reads_tokens:
-        raise NextclickError(
-            f"{options.model} reads the items' words: give --items a catalogue with titles or "
-            "descriptions, and a --text-encoder other than none."
-        )
-    return {}, None
-
-
-def _judge(manifest: Manifest, trial: Trial, store: ModelStore) -> Manifest:
+def _judge(manifest: Manifest, trial: Trial, store: ModelStore) -> tuple[Manifest, list[str]]:
+    """The manifest with its figures and the gate's objections, and any notes for the user."""
     ranks, baselines = trial.ranks(), trial.baseline_ranks()
     objections = clearly_worse(ranks, baselines["covisit"], "covisit")
+    notes = []
     # A live version that is missing, unusable or only a demo is nothing to protect.
     with suppress(StoreError):
         live = Recommender.load(store, device="cpu")
         if manifest.data.synthetic or not live.manifest.data.synthetic:
-            objections += collapsed(manifest, live.manifest) + trial.against(live)
+            losses = trial.against(live)
+            objections += cut_short(manifest, live.manifest) + (losses or [])
+            if losses is None:
+                notes.append(NOT_COMPARED)
     results = {
         "validation": summarise(ranks),
         "baselines": {name: summarise(its_ranks) for name, its_ranks in baselines.items()},
         "objections": objections,
     }
-    return manifest.model_copy(update=results)
+    return manifest.model_copy(update=results), notes

@@ -73,7 +73,8 @@ class Recipe:
         model = NetworkModel(scorer, Blend(bool(self.text)) if self.options.blend else None)
         size = len(log.item_ids)
         weights = torch.randn(size, self.config.width).mul_(INITIAL_SPREAD)
-        clicks = np.bincount(log.clicks, minlength=size).astype(np.int32)
+        # A lone click is part of no example, and teaches nothing about its item's vector.
+        clicks = log.keep_sessions(log.lengths > 1).clicks_per_item.astype(np.int32)
         schedule, blend_is_fitted = self.schedule, False
         if start is not None:
             schedule = schedule.continued(self.options.epochs)

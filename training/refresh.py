@@ -13,15 +13,15 @@ from model_store import DataSummary, ModelStore, Version
 from model_store.errors import NextclickError
 from nextclick import Query
 from nextclick.catalogue import Product
+from training.cutoff import clicks_after, newest_click
 from training.export.draft import SAMPLE, describe, sample_queries, store_probes, write_draft
-from training.holdout import after
 from training.items.knowledge import Knowledge
 from training.items.numbering import clicked_items, number_items, renumber
 from training.progress import Progress, silent
-from training.release import Outcome, newest_click, release
+from training.release import Outcome, release
 from training.sessions import Sessions
 from training.text.cache import TextReader
-from training.text.encoder import TextEncoder
+from training.text.encoder import encoder_of
 from training.text.tables import TOKENS, text_of, text_tables
 
 
@@ -37,10 +37,14 @@ def refresh(
     with store.hold(parent.name), store.draft() as folder:
         known, data = Knowledge.read(parent), parent.manifest.data
         known = _with_products(known, products, parent, store, progress)
+        notes = []
         if log is not None:
             known = known.grown(number_items(known.item_ids, clicked_items(log)))
             log = renumber(log, known.item_ids)
             fresh = _uncounted(log, known, data)
+            notes.append(
+                f"Counted {fresh.sum():,} clicks; {(~fresh).sum():,} were from before the cutoff."
+            )
             touched = np.maximum.reduceat(fresh, log.offsets[:-1])
             data = _with_clicks(data, log, fresh, touched)
             if touched.any():
@@ -62,7 +66,7 @@ def refresh(
         overtaken = [f"Version {store.live()} went live while this one was being made."]
         objections = [] if store.live() == parent.name else overtaken
         manifest = engine.manifest.model_copy(update={"objections": objections})
-        return release(store, engine, manifest, started)
+        return release(store, engine, manifest, started, notes)
 
 
 def _with_products(
@@ -83,22 +87,22 @@ def _with_products(
     )
     if before == now:
         return grown
-    recorded = parent.manifest.settings["text_encoder"]
-    encoder = TextEncoder(recorded["name"])
-    if encoder.fingerprint != recorded["checksum"]:
-        raise NextclickError(
-            f"The text encoder {encoder.name} has changed since version {parent.name} was trained, "
-            "so its vectors would not match. Put the earlier one back, or train again."
-        )
-    reader = TextReader(encoder, store.root, TOKENS if "tokens" in known.text else 0)
+    reader = TextReader(encoder_of(parent), store.root, TOKENS if "tokens" in known.text else 0)
     return replace(grown, text=text_tables(now, reader, known.text, before, progress))
 
 
 def _uncounted(log: Sessions, known: Knowledge, data: DataSummary) -> NDArray[np.bool_]:
     """Clicks after the cutoff, or on an item with none counted. Without times, all are new."""
+    files = log.reading.get("files", [])
+    untimed = [each["file"] for each in files if "time" not in each["columns"]]
+    if 0 < len(untimed) < len(files):
+        raise NextclickError(
+            f"{untimed[0]} has no times, and other files have: there is no telling which of its "
+            "clicks the live version has counted. Leave it out, or refresh with it alone."
+        )
     if log.times is None or data.cutoff is None:
         return np.ones(len(log.clicks), bool)
-    return after(log, data.cutoff) | ~known.clicked[log.clicks]
+    return clicks_after(log, data.cutoff) | ~known.clicked[log.clicks]
 
 
 def _with_clicks(

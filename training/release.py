@@ -1,7 +1,7 @@
 """The last steps of `train` and `refresh`: report, publish and, if nothing objects, promote."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from time import monotonic
 
 from model_store import Manifest, ModelStore, Version
@@ -10,6 +10,7 @@ from training.report import write_report
 from training.sessions import Sessions
 
 REPORT_FILE = "report.html"
+LOW_RECALL = 0.99
 
 
 @dataclass(frozen=True)
@@ -17,10 +18,8 @@ class Outcome:
     version: Version
     promoted: bool
     seconds: float
-
-
-def newest_click(log: Sessions) -> datetime | None:
-    return None if log.times is None else datetime.fromtimestamp(log.times.max(), UTC)
+    notes: Sequence[str]
+    """What the user should know about this run."""
 
 
 def release(
@@ -28,6 +27,7 @@ def release(
     draft: Recommender,
     manifest: Manifest,
     started: float,
+    notes: Sequence[str],
     examples: tuple[Recommender, Sessions] | None = None,
 ) -> Outcome:
     """`examples` are for the report: an engine, and sessions that it has not seen."""
@@ -35,4 +35,6 @@ def release(
     version = store.publish(draft.folder, manifest)
     if not manifest.objections:
         store.promote(version.name)
-    return Outcome(version, not manifest.objections, monotonic() - started)
+    if manifest.index and (recall := manifest.index["recall@20"]) < LOW_RECALL:
+        notes = [*notes, f"The search index finds only {recall:.1%} of an exact search's top 20."]
+    return Outcome(version, not manifest.objections, monotonic() - started, notes)

@@ -50,6 +50,15 @@ class Sessions:
     def session_of_click(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
+    @cached_property
+    def clicks_per_item(self) -> NDArray[np.int64]:
+        return np.bincount(self.clicks, minlength=len(self.item_ids))
+
+    @property
+    def item_count(self) -> int:
+        """Of those clicked."""
+        return int(np.count_nonzero(self.clicks_per_item))
+
     @property
     def example_count(self) -> int:
         """Every click but a session's first is the target of one example."""

@@ -8,17 +8,17 @@ import numpy as np
 from model_store import Manifest
 from nextclick import Recommender
 from nextclick.catalogue import Product
-from nextclick.filters import Allowed
-from nextclick.tables import FOLDER, Table
+from nextclick.tables import FOLDER, Table, resized
 from training.blending.calibration import repeat_offset, score_and_repeat
 from training.blending.cases import Unseen
 from training.blending.fit import fit_blend
 from training.blending.newcomers import with_newcomers
+from training.cutoff import clicks_after, sessions_after
 from training.evaluation.replay import Ranks, own_items, replay
 from training.export.draft import sample_queries, write_draft, write_graphs
 from training.export.graphs import export_graphs
-from training.gate import clearly_worse
-from training.holdout import Holdout, count_until
+from training.gate import MIN_SESSIONS, clearly_worse
+from training.holdout import Holdout
 from training.items.knowledge import Knowledge
 from training.items.numbering import clicked_items, number_items, renumber
 from training.models import BASELINES, NetworkModel
@@ -65,19 +65,28 @@ class Trial:
             ranks[name] = replay(engine, sessions, progress=self._progress)
         return ranks | {"own-items": replay(self.engine, sessions, lister=own_items)}
 
-    def against(self, live: Recommender) -> list[str]:
-        """Objections from the validation sessions that came after the live version's cutoff."""
+    def against(self, live: Recommender) -> list[str] | None:
+        """Objections from validation sessions after the live version's cutoff; None if too few."""
         cutoff, holdout = live.manifest.data.cutoff, self._holdout
-        seen, unseen = holdout.validation.split(count_until(holdout.validation, cutoff))
-        if not unseen.example_count:
-            return []
-        # The live version knows the newer items and trends; count them in, as `refresh` would.
-        knowledge = self._knowledge
-        for part in holdout.blending.split(count_until(holdout.blending, cutoff))[0], seen:
-            if len(part):
-                item_ids = number_items(knowledge.item_ids, clicked_items(part))
-                knowledge = knowledge.after(renumber(part, item_ids))
-        engine = self.engine if knowledge is self._knowledge else self._open("level", knowledge)
+        unseen = holdout.validation.keep_sessions(sessions_after(holdout.validation, cutoff))
+        if np.count_nonzero(unseen.lengths > 1) < MIN_SESSIONS:
+            return None
+        # The live version may know days that were held out here: count them in, as `refresh` would.
+        level = self._knowledge
+        for part in holdout.blending, holdout.validation:
+            if len(seen := part.keep_clicks(~clicks_after(part, cutoff))):
+                level = level.after(
+                    renumber(seen, number_items(level.item_ids, clicked_items(seen)))
+                )
+        # It was also trained on the items of those days, as only the refit will be. Both skip them.
+        clicks = level.counts.click_counts[:, 0]
+        recent = clicks > 2 * resized(self._knowledge.counts.click_counts[:, 0], len(clicks))
+        skipped = {level.item_ids[item] for item in np.flatnonzero(recent).tolist()}
+        kept = np.array([item_id not in skipped for item_id in unseen.item_ids])
+        unseen = unseen.keep_clicks(kept[unseen.clicks])
+        if np.count_nonzero(unseen.lengths > 1) < MIN_SESSIONS:
+            return None
+        engine = self.engine if level is self._knowledge else self._open("level", level)
         mine, theirs = (replay(each, unseen, progress=self._progress) for each in (engine, live))
         return clearly_worse(mine, theirs, f"the live version {live.manifest.version}")
 
@@ -89,8 +98,7 @@ class Trial:
     def _fit_second_stage(self, model: NetworkModel, fitted_before: bool) -> None:
         known, past = self._knowledge, self._holdout.past
         # Never-clicked items would teach the blend that a newcomer is never wanted.
-        allowed = Allowed(np.flatnonzero(known.clicked).astype(np.int32))
-        unseen = Unseen(renumber(self._holdout.blending, past.item_ids), allowed)
+        unseen = Unseen(renumber(self._holdout.blending, past.item_ids), known.clicked)
         if head := model.scorer.repeat_head:
             cases = unseen.cases(model, self.engine, score_and_repeat, CALIBRATION_CASES)
             head.offset += repeat_offset(list(cases))

@@ -144,6 +144,8 @@ def refresh(
 
 def _conclude(outcome: "Outcome", store: Path, scores: dict[str, Any], out: Output) -> None:
     version = outcome.version
+    for note in outcome.notes:
+        out.say(note)
     made = (
         f"Version {version.name} ({version.manifest.data.items:,} items, {outcome.seconds:.0f} s)"
     )

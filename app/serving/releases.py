@@ -76,7 +76,8 @@ class Releases:
 
     async def follow_store(self) -> None:
         """Switch to the promoted version, if it is a new one and it loads."""
-        metrics.MODEL_AGE.set(time.time() - self.live.manifest.created_at.timestamp())
+        trained_at = self.live.manifest.trained_at or self.live.manifest.created_at
+        metrics.MODEL_AGE.set(time.time() - trained_at.timestamp())
         promoted = await asyncio.to_thread(self._store.live)
         if self.refusal and self.refusal.version != promoted:
             self.refusal = None

@@ -79,13 +79,23 @@ def test_cuda_without_a_card_is_an_error(store, shop_log):
 
 def test_a_few_hundred_sessions_give_a_usable_model(store):
     log, products = simulate(n_items=120, n_sessions=300)
-    outcome = pipeline.train(log, store, NETWORK, products=[*products, Product("unclicked")])
+    unclicked = [Product(f"unclicked-{n}") for n in range(2000)]
+    outcome = pipeline.train(log, store, NETWORK, products=[*products, *unclicked])
     manifest = outcome.version.manifest
     assert outcome.promoted
     assert manifest.validation["hr@20"] > manifest.baselines["popular"]["hr@20"] + 0.2
     engine = Recommender.load(store)
-    assert engine.recommend(["unclicked"]).source == "popular"
-    assert "unclicked" in engine.recommend(["sku-1"], k=500).item_ids[-10:]
+    assert engine.recommend(["unclicked-0"]).source == "popular"
+    for clicks in ["sku-1"], []:
+        found = engine.recommend(clicks, k=200).item_ids
+        assert all(item.startswith("sku") for item in found[:100])
+        assert (len(found), found[-1][:9]) == (200, "unclicked")
+
+
+def test_a_shop_of_twenty_items_and_one_long_last_session_trains(store):
+    log = Sessions.from_lists([*simulate(n_items=20, n_sessions=200)[0], ["sku-1", "sku-2"] * 150])
+    outcome = pipeline.train(log, store, NETWORK.model_copy(update={"epochs": 1}))
+    assert len(Recommender.load(store, outcome.version.name).recommend(["sku-1"], k=50)) == 19
 
 
 def test_an_interrupted_run_publishes_nothing(store, shop_log):
@@ -109,11 +119,43 @@ def test_an_export_that_differs_from_torch_publishes_nothing(store, shop_log, mo
     assert store.versions() == []
 
 
-def test_the_gate_refuses_a_collapsed_catalogue(live):
-    before, (log, _) = live.live(), simulate(n_items=120, n_sessions=1000)
-    outcome = pipeline.train(log, live, COVISIT)
-    assert "collapsed" in outcome.version.manifest.objections[0]
+@pytest.mark.parametrize(
+    ("cut", "words"),
+    [
+        (lambda log: log.keep_clicks(log.clicks < 100), "collapsed"),
+        (lambda log: log.split(2000)[0], "ends on 2026-01-1"),
+        (lambda log: replace(log.split(500)[0], times=None), "clicks, against"),
+    ],
+)
+def test_the_gate_refuses_a_truncated_export(live, shop_log, cut, words):
+    before, outcome = live.live(), pipeline.train(cut(shop_log), live, COVISIT)
+    assert words in outcome.version.manifest.objections[0]
     assert (outcome.promoted, live.live()) == (False, before)
+
+
+def test_sessions_that_the_live_version_saw_in_part_are_not_held_against_a_new_one(store):
+    def log_of(sessions):
+        times = [n + 1000 * (at == 20) for n, s in enumerate(sessions) for at in range(len(s))]
+        return replace(Sessions.from_lists(sessions), times=np.array(times, float))
+
+    sessions = np.random.default_rng(0).integers(9000, size=(600, 21)).astype(str).tolist()
+    pipeline.train(log_of([clicks[:20] for clicks in sessions]), store, COVISIT)
+    outcome = pipeline.train(log_of(sessions), store, COVISIT)
+    assert (outcome.promoted, outcome.notes) == (True, [pipeline.NOT_COMPARED])
+
+
+def test_a_nightly_model_passes_in_a_shop_whose_items_keep_changing(store):
+    def until(days):
+        random, day = np.random.default_rng(0), np.repeat(np.arange(61), 120)
+        families = np.maximum(2 * day - random.geometric(0.15, len(day)) + 2, 0)
+        sessions = (5 * families[:, None] + random.integers(5, size=(len(day), 3))).astype(str)
+        times = np.repeat(86_400.0 * day + np.arange(len(day)), 3)
+        return replace(Sessions.from_lists(sessions.tolist()), times=times).split(120 * days)[0]
+
+    store.promote(pipeline.train(until(60), store, NETWORK).version.name, force=True)
+    outcome = pipeline.train(until(61), store, NETWORK)
+    assert outcome.notes == []
+    assert not any("live version" in each for each in outcome.version.manifest.objections)
 
 
 def test_the_gate_compares_with_the_live_version_only_after_its_cutoff(live, shop_log):

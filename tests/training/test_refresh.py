@@ -1,5 +1,6 @@
 """New items and clicks without training, and the text that gives new items their vectors."""
 
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from nextclick import Recommender
 from nextclick.catalogue import Product
 from tests.app.servers import copy_store
 from tests.text_encoder import write_text_encoder
+from training.logs import read_log
 from training.options import DEFAULT_TEXT_ENCODER, TrainOptions
 from training.pipeline import train
 from training.refresh import refresh
@@ -49,6 +51,7 @@ def test_text_alone_makes_an_item_work_as_input_and_as_output(with_text, shop_pr
     outcome = refresh(None, with_text, products=twins)
     engine = Recommender.load(with_text)
     assert (outcome.promoted, engine.manifest.parent) == (True, parent.name)
+    assert engine.manifest.trained_at == parent.manifest.trained_at
     assert engine.manifest.checksums["rank.onnx"] == parent.manifest.checksums["rank.onnx"]
     for n, twin in enumerate(twins):
         siblings = collection(shop_products, n)
@@ -81,6 +84,20 @@ def test_later_clicks_move_the_cutoff_and_the_popular_list(without_text, shop_lo
         shop_log.times.max() + 60, abs=1
     )
     assert engine.recommend([], k=2).item_ids == ["hit", "sku-7"]
+
+
+def test_a_click_from_the_future_does_not_move_the_cutoff_past_true_ones(without_text):
+    now, log = time.time(), Sessions.from_lists([["sku-1", "sku-2"]])
+    refresh(replace(log, times=np.array([now - 900, now + 80_000])), without_text)
+    outcome = refresh(replace(log, times=np.array([now - 60, now - 30])), without_text)
+    assert outcome.notes == ["Counted 2 clicks; 0 were from before the cutoff."]
+
+
+def test_files_with_and_without_times_are_not_mixed(without_text, tmp_path):
+    (tmp_path / "old.csv").write_text("session,item\n1,a\n1,b\n")
+    (tmp_path / "new.csv").write_text("session,item,time\n2,a,2026-03-01\n2,b,2026-03-01\n")
+    with pytest.raises(NextclickError, match=r"old\.csv has no times"):
+        refresh(read_log(sorted(tmp_path.glob("*.csv"))), without_text)
 
 
 def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_products):

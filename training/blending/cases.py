@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from nextclick import Recommender
@@ -18,7 +19,7 @@ from training.models import NetworkModel, join_candidates
 from training.networks.base import Tables
 from training.sessions import Sessions
 
-CANDIDATES = RETRIEVED + 32
+CANDIDATES = RETRIEVED + 48
 BATCH = 128
 
 Features = Callable[[Tensor, Tensor, Tensor, Tables], Tensor]
@@ -36,29 +37,36 @@ class Cases(NamedTuple):
 class Unseen:
     log: Sessions
     """In the indices of the engines that it is given."""
-    allowed: Allowed
+    eligible: NDArray[np.bool_]
+    """The items that may be candidates."""
 
     @torch.no_grad()
     def cases(
         self, model: NetworkModel, engine: Recommender, features: Features, limit: int
     ) -> Iterator[Cases]:
-        tables = as_tensors(engine)
-        examples = Examples(self.log.keep_clicks(engine.tables["readable"][self.log.clicks]))
+        tables, readable = as_tensors(engine), engine.tables["readable"]
+        allowed = Allowed(np.flatnonzero(self.eligible & readable).astype(np.int32))
+        examples = Examples(self.log.keep_clicks(readable[self.log.clicks]))
         for batch in examples.batches(BATCH, np.random.default_rng(0)):
             clicks = torch.from_numpy(batch.clicks)
             feeds = tables | {"clicks": clicks}
             feeds |= model.encode(feeds)
             asked = {"clicks": batch.clicks, "query": feeds["query"].numpy()}
-            found = engine.ranker.candidates([self.allowed] * len(clicks), asked)
+            found = engine.ranker.candidates([allowed] * len(clicks), asked)
             candidates = F.pad(join_candidates(*map(torch.from_numpy, found)), (0, CANDIDATES))
+            # Cut without sight of the target, or what is cut would appear only as a target.
+            candidates = _first(candidates > 0, candidates)[:, :CANDIDATES]
             is_target = candidates == torch.from_numpy(batch.targets)[:, None]
-            order = (2 * is_target + (candidates > 0)).argsort(dim=1, descending=True, stable=True)
-            candidates = candidates.gather(1, order[:, :CANDIDATES])
+            candidates = _first(is_target, candidates)
             described = features(model.network_scores(feeds, candidates), clicks, candidates, feeds)
             if (reached := is_target.any(1)).any():
                 yield Cases(described[reached].half(), candidates[reached] > 0)
             if (limit := limit - len(clicks)) <= 0:
                 return
+
+
+def _first(marked: Tensor, candidates: Tensor) -> Tensor:
+    return candidates.gather(1, marked.int().argsort(dim=1, descending=True, stable=True))
 
 
 def joined(cases: list[Cases]) -> Cases:

@@ -62,7 +62,7 @@ def pair_blocks(
     """
     item_count = len(log.item_ids)
     by_item = np.argsort(log.clicks, kind="stable")
-    starts = np.concatenate([[0], np.cumsum(np.bincount(log.clicks, minlength=item_count))])
+    starts = np.concatenate([[0], np.cumsum(log.clicks_per_item)])
     work = starts + np.arange(item_count + 1) * (1 if carried is None else 8)
     edges = np.searchsorted(work, np.arange(0, work[-1], CLICKS_PER_BLOCK))
     edges = np.unique(np.append(edges, item_count))

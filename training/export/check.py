@@ -32,7 +32,10 @@ def check_export(model: Model, engine: Recommender, sample: Sequence[Query]) -> 
     for query, served in zip(
         queries, engine.ignoring_stock().recommend_batch(queries), strict=True
     ):
-        clicks = indices(query.clicks[-engine.manifest.max_clicks :])
+        if served.source == "popular":
+            continue
+        clicks = indices(query.clicks)
+        clicks = clicks[engine.tables["readable"][clicks]][-engine.manifest.max_clicks :]
         feeds = tables | {"clicks": torch.from_numpy(clicks)[None]}
         candidates = torch.from_numpy(indices(served.item_ids))[None]
         expected = model.score(feeds | model.encode(feeds), candidates)[0].tolist()

@@ -17,16 +17,16 @@ def build_index(version: Path) -> str:
 
     from nextclick.index import CLUSTERS_FILE, INDEX_FILE
 
-    vectors = read_tables(version)["vectors"]
-    clusters = 2 * isqrt(len(vectors))
+    tables = read_tables(version)
+    vectors, items = tables["vectors"], np.flatnonzero(tables["readable"])
+    clusters = 2 * isqrt(len(items))
     kind = f"IVF{clusters},PQ{vectors.shape[1] // 2}x4fsr"
     index = faiss.index_factory(vectors.shape[1], kind, faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
-    index.train(vectors[1 :: max(len(vectors) // (clusters * POINTS_PER_CLUSTER), 1)])
+    index.train(vectors[items[:: max(len(items) // (clusters * POINTS_PER_CLUSTER), 1)]])
+    for chunk in np.split(items, np.arange(CHUNK, len(items), CHUNK)):
+        index.add_with_ids(vectors[chunk], chunk)
     cluster_of = np.zeros(len(vectors), np.int32)
-    for start in range(1, len(vectors), CHUNK):
-        chunk = vectors[start : start + CHUNK]
-        index.add_with_ids(chunk, np.arange(start, start + len(chunk)))
     for cluster in range(clusters):
         if size := index.invlists.list_size(cluster):
             cluster_of[faiss.rev_swig_ptr(index.invlists.get_ids(cluster), size)] = cluster

@@ -45,7 +45,7 @@ def write_draft(
     folder.mkdir(exist_ok=True)
     write_tables(folder, tables)
     write_graphs(folder, graphs)
-    large = len(tables.get("vectors", ())) > EXACT_UP_TO
+    large = "vectors" in tables and tables["readable"].sum() > EXACT_UP_TO
     index = tuned_index(folder, manifest, sample) if large else None
     return Recommender(folder, manifest.model_copy(update={"index": index}))
 
@@ -58,6 +58,7 @@ def write_graphs(folder: Path, graphs: Mapping[str, bytes]) -> None:
 def store_probes(engine: Recommender, sample: Sequence[Query]) -> list[Probe]:
     """Runs of real clicks, from one to the cap. They cross sessions, so none is a visitor's."""
     clicks = engine.catalogue.ids.indices(query.clicks[-1] for query in sample)
+    clicks = clicks[engine.tables["readable"][clicks]]
     sessions = [np.resize(np.roll(clicks, -7 * n), n) for n in PROBE_LENGTHS]
     sessions.append(np.resize(clicks[:25], engine.manifest.max_clicks))
     everything = engine.ignoring_stock().filters.resolve(Query([]))

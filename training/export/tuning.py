@@ -13,6 +13,8 @@ from training.own_process import in_own_process
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
 WANTED_RECALL, NEGLIGIBLE = 0.994, 0.002
+AFFORDABLE_ITEMS = 40_000
+"""Scanning this many codes costs about as much as the rest of a request."""
 
 
 def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
@@ -25,6 +27,8 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     indexed = Recommender(version, manifest)
     search = indexed.ranker.retriever
     assert isinstance(search, IndexSearch)
+    affordable = min(AFFORDABLE_ITEMS * search.clusters // len(indexed.catalogue), search.clusters)
+    most = max(affordable, search.clusters // 8)
     recalls: dict[int, float] = {}
     while True:
         found = indexed.ignoring_stock().recommend_batch(queries)
@@ -32,11 +36,12 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
             len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
             for mine, theirs in zip(found, exact, strict=True)
         )
-        if recalls[search.probes] >= WANTED_RECALL or search.probes == search.clusters:
+        if recalls[search.probes] >= WANTED_RECALL or search.probes >= most:
             break
-        search.probes = min(search.probes + search.probes // 4, search.clusters)
-    # If the codes' precision is what falls short, visiting every cluster would be a waste.
-    best = max(recalls.values())
-    enough = WANTED_RECALL if best >= WANTED_RECALL else best - NEGLIGIBLE
-    probes = min(count for count, recall in recalls.items() if recall >= enough)
+        search.probes = min(search.probes + search.probes // 4, most)
+    probes = search.probes
+    if recalls[probes] < WANTED_RECALL:
+        # The lists end in near ties that only a full scan could order, and which earn no clicks.
+        best = max(recall for count, recall in recalls.items() if count <= max(affordable, 4))
+        probes = min(count for count, recall in recalls.items() if recall >= best - NEGLIGIBLE)
     return index | {"probes": probes, "recall@20": recalls[probes]}

@@ -24,7 +24,6 @@ CURVE_POINTS = 40
 
 @dataclass(frozen=True)
 class Fitted:
-    scorer: Scorer
     weights: Tensor
     """[items, D]; scaled to unit length they are the item vectors."""
     learning_curve: list[float]
@@ -71,7 +70,8 @@ class Trainer:
             done = (step + 0.5) / steps
             losses[step] = self.step(batch, self.schedule.pace(done), self.negatives(done))
         curve = [float(part.mean()) for part in losses.tensor_split(min(steps, CURVE_POINTS))]
-        return Fitted(self.scorer.cpu().eval(), self.items.weights.cpu(), curve)
+        self.scorer.cpu().eval()
+        return Fitted(self.items.weights.cpu(), curve)
 
     def negatives(self, done: float) -> int:
         """A small sample seldom holds the target's close rivals, so the session's own items look

@@ -25,7 +25,7 @@ class NegativeSampler:
     """Popular items are drawn more often, as they hold more of the softmax."""
 
     def __init__(self, log: Sessions) -> None:
-        weights = np.bincount(log.clicks, minlength=len(log.item_ids)) ** POPULARITY_POWER
+        weights = log.clicks_per_item**POPULARITY_POWER
         self.chances = weights / weights.sum()
         self.cumulative = np.cumsum(self.chances)
 

@@ -3,7 +3,6 @@
 from math import ceil, sqrt
 from typing import Self
 
-import numpy as np
 from pydantic import BaseModel
 
 from training.sessions import Sessions
@@ -27,7 +26,7 @@ class Schedule(BaseModel, frozen=True):
     @classmethod
     def suited_to(cls, log: Sessions, epochs: int | None = None, seed: int = 0) -> Self:
         """The more examples an item has, the fewer passes. Small logs get small batches."""
-        examples_per_item = log.example_count / np.count_nonzero(np.bincount(log.clicks))
+        examples_per_item = log.example_count / log.item_count
         passes = epochs or min(max(round(sqrt(300 / examples_per_item)), 1), 4)
         batch_size = min(max(passes * log.example_count // MIN_STEPS // 32 * 32, 32), 512)
         enough = min(ceil(MIN_STEPS * batch_size / log.example_count), 8)

@@ -15,7 +15,7 @@ def number_items(*groups: Iterable[str]) -> list[str]:
 
 
 def clicked_items(log: Sessions) -> list[str]:
-    return [log.item_ids[code] for code in np.flatnonzero(np.bincount(log.clicks)).tolist()]
+    return [log.item_ids[code] for code in np.flatnonzero(log.clicks_per_item).tolist()]
 
 
 def renumber(log: Sessions, item_ids: Sequence[str]) -> Sessions:

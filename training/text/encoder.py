@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
+from model_store import Version
 from model_store.disk import checksum
 from model_store.errors import NextclickError
 from nextclick.runtime import open_session
@@ -61,6 +62,18 @@ class TextEncoder:
         words = [word.strip(punctuation) or word for word in decode(ids).split()] or [""]
         counts = (len(decode(ids[: at + 1]).split()) for at in range(min(tokens, len(ids))))
         return [words[min(max(count, 1), len(words)) - 1] for count in counts]
+
+
+def encoder_of(version: Version, name: str | None = None) -> TextEncoder:
+    """The one that the version was trained with, which `name` may say where to find."""
+    recorded = version.manifest.settings["text_encoder"]
+    encoder = TextEncoder(name or recorded["name"])
+    if encoder.fingerprint != recorded["checksum"]:
+        raise NextclickError(
+            f"The text encoder {encoder.name} has changed since version {version.name} was "
+            "trained, so its vectors would not match. Put the earlier one back, or train afresh."
+        )
+    return encoder
 
 
 def _fetch(name: str, files: Sequence[str]) -> Path:

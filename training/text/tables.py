@@ -34,13 +34,12 @@ def text_of(product: Product | None) -> str:
 def text_tables(
     texts: Sequence[str],
     reader: TextReader,
-    earlier: Mapping[str, Table] | None = None,
+    earlier: Mapping[str, Table],
     earlier_texts: Sequence[str] = (),
     progress: Progress = silent,
 ) -> dict[str, Table]:
     """A row for each of `texts`, zero for an empty one. Only those that changed are read."""
     size = len(texts)
-    earlier = earlier or _blank_tables(texts, reader, progress)
     tables = {name: resized(earlier[name], size).copy() for name in ITEM_TABLES if name in earlier}
     tables = dict(earlier) | tables
     earlier_texts = [*earlier_texts, *[""] * (size - len(earlier_texts))]
@@ -67,7 +66,8 @@ def text_tables(
     return tables
 
 
-def _blank_tables(texts: Sequence[str], reader: TextReader, progress: Progress) -> dict[str, Table]:
+def blank_tables(texts: Sequence[str], reader: TextReader, progress: Progress) -> dict[str, Table]:
+    """With no rows yet, and the projections that suit these texts."""
     written = list(filter(None, texts))
     sample = written[:: -(-len(written) // PROJECTION_SAMPLE)]
     readings = [reading.vectors for reading in reader.read(sample, progress)]

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from nextclick import Query, Recommender
 from nextclick.query import QueryError
+from tests.app.servers import Server, copy_store
 from training.blending.blend import Blend
 from training.export.check import as_tensors
 from training.models import BASELINES, NetworkModel
@@ -102,7 +103,7 @@ def test_unknown_items_are_skipped_and_old_clicks_forgotten(engine, ring, sessio
     assert_same(engine.recommend(ring[90:] + sessions[-1]), engine.recommend(sessions[-1]))
 
 
-def test_only_corgi_says_which_words_drew_its_attention(engine, ring):
+def test_only_corgi_says_which_words_drew_its_attention(engine, ring, tmp_path):
     if engine.manifest.model != "corgi":
         with pytest.raises(QueryError, match="corgi"):
             engine.recommend(ring[:1], explain=True)
@@ -113,6 +114,9 @@ def test_only_corgi_says_which_words_drew_its_attention(engine, ring):
         "item-12": {"shelf1", "thing12"},
     }
     assert sum(share for _, share in attention["item-3"]) == pytest.approx(1, abs=1e-3)
+    with Server(copy_store(engine.folder.parents[1], tmp_path), tmp_path) as server:
+        reply = server.http.post("/recommendations", json={"items": [ring[3]], "explain": True})
+    assert "thing3" in [each["word"] for each in reply.json()["attention"][0]["words"]]
 
 
 def test_graphs_use_only_operators_with_cuda_kernels_and_hold_no_table(version, ring):
