@@ -11,7 +11,10 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
+from benchmarks.markdown import hr_and_mrr, table
 from model_store import ModelStore
+from nextclick import Recommender
+from training.evaluation import evaluate
 from training.fitting.hardware import open_hardware
 from training.items.numbering import number_items, renumber
 from training.logs.synthetic import write_shop
@@ -19,9 +22,20 @@ from training.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
 from training.pipeline import first_manifest, write_version
 from training.recipe import CHECKPOINT_FILE, Recipe
-from training.simulator import COLLECTION_SIZE, simulate
+from training.sessions import Sessions
+from training.simulator import simulate
 
 UNSEEN_SESSIONS = 5000
+
+
+def compare_with_exact(store: ModelStore, unseen: Sessions) -> str:
+    """Agreement counts every difference; the hit rate shows whether the differences matter."""
+    sessions, rows = unseen.split(500)[0], []
+    for exact in (True, False):
+        engine = Recommender.load(store, device="cpu", exact=exact)
+        search = "exact" if exact else str(engine.manifest.index)
+        rows.append([search, hr_and_mrr(evaluate(engine, sessions))])
+    return table(f"{len(engine.catalogue):,} items", ["search", "HR@20 / MRR@20"], rows)
 
 
 def main() -> None:
@@ -30,12 +44,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--n-items", type=int, required=True)
     parser.add_argument("--clicks-per-item", type=int, default=4)
-    parser.add_argument("--collection-size", type=int, default=COLLECTION_SIZE)
     arguments = parser.parse_args()
     sessions = arguments.n_items * arguments.clicks_per_item // 5
-    log, products = simulate(
-        arguments.n_items, sessions + UNSEEN_SESSIONS, collection_size=arguments.collection_size
-    )
+    log, products = simulate(arguments.n_items, sessions + UNSEEN_SESSIONS)
     log, unseen = log.split(sessions)
     write_shop(arguments.folder, unseen, products[:1])
     catalogue = {product.item_id: product for product in products}
@@ -51,7 +62,7 @@ def main() -> None:
     with store.draft() as draft:
         engine = write_version(draft, first_manifest(log, recipe), trained, log, catalogue, {})
         store.promote(store.publish(draft, engine.manifest).name)
-    print(engine.manifest.index)
+    print(compare_with_exact(store, unseen))
 
 
 if __name__ == "__main__":

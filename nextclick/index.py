@@ -8,11 +8,14 @@ import faiss
 import numpy as np
 
 from nextclick.filters import Allowed
-from nextclick.retrieval import GATHERED_ITEMS, ExactSearch
+from nextclick.retrieval import ExactSearch
 from nextclick.tables import Items, Table
 
 INDEX_FILE = "index.faiss"
 CLUSTERS_FILE = "clusters.npy"
+ALWAYS_EXACT = 2048
+CODES_PER_VECTOR = 10
+"""Fetching and scoring one item's vector costs as much as filtering this many codes."""
 
 
 class IndexSearch:
@@ -25,10 +28,10 @@ class IndexSearch:
         """How many clusters an unfiltered search visits."""
 
     def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
-        if len(allowed) <= GATHERED_ITEMS:
+        parameters = allowed.as_form(self._parameters) if len(allowed) > ALWAYS_EXACT else None
+        if parameters is None:
             return self._exact.search(queries, allowed, count)
         faiss.omp_set_num_threads(1)  # Per calling thread; workers, not threads, use the cores.
-        parameters = allowed.as_form(self._parameters)
         found: Items = self._index.search(queries, count, params=parameters)[1].astype(np.int32)
         short = found[:, -1] < 0
         if short.any():
@@ -36,14 +39,20 @@ class IndexSearch:
         return found
 
     def _parameters(self, items: Items) -> Any:
-        """Visit only clusters with allowed items, and enough to meet as many as with no filter."""
+        """Visit only clusters with allowed items, and enough to meet as many as with no filter.
+
+        None if scoring the allowed items exactly is cheaper.
+        """
         total, clusters = len(self._cluster_of), self.clusters
         if len(items) == self._index.ntotal:
             return faiss.SearchParametersIVF(nprobe=self.probes)
         occupied = np.flatnonzero(np.bincount(self._cluster_of[items]))
         thinning = (self._index.ntotal / clusters) / (len(items) / len(occupied))
+        probes = min(ceil(self.probes * max(thinning, 1)), len(occupied))
+        if len(items) * CODES_PER_VECTOR < probes * self._index.ntotal / clusters:
+            return None
         return faiss.SearchParametersIVF(
-            nprobe=min(ceil(self.probes * max(thinning, 1)), len(occupied)),
+            nprobe=probes,
             sel=_selector(items, total),
             quantizer_params=faiss.SearchParameters(sel=_selector(occupied, clusters)),
         )

@@ -9,8 +9,6 @@ from nextclick.runtime import Graph, Value
 from nextclick.tables import Items, Table
 
 BARRED = -1e9
-GATHERED_ITEMS = 2048
-"""On a CPU, copying out this many vectors and scoring them costs about one index search."""
 
 
 class Retriever(Protocol):

@@ -40,12 +40,10 @@ DAYS = 30
 Codes = NDArray[np.int64]
 
 
-def simulate(
-    n_items: int, n_sessions: int, seed: int = 0, collection_size: int = COLLECTION_SIZE
-) -> tuple[Sessions, list[Product]]:
+def simulate(n_items: int, n_sessions: int, seed: int = 0) -> tuple[Sessions, list[Product]]:
     """The same arguments give the same shop. A session has five clicks on average."""
     rng = np.random.default_rng(seed)
-    collection, place = np.divmod(np.arange(n_items), collection_size)
+    collection, place = np.divmod(np.arange(n_items), COLLECTION_SIZE)
     kind = collection % len(DEPARTMENTS) * KINDS + place % KINDS
     products = _products(collection, kind, rng)
 

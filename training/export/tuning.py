@@ -13,8 +13,8 @@ from training.own_process import in_own_process
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
 WANTED_RECALL, NEGLIGIBLE = 0.994, 0.002
-AFFORDABLE_ITEMS = 40_000
-"""Scanning this many codes costs about as much as the rest of a request."""
+WORTH_SCANNING, CHEAP_TO_SCAN = 64_000, 20_000
+"""Items in a search: if that reaches the recall, and if nothing does."""
 
 
 def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
@@ -27,8 +27,8 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     indexed = Recommender(version, manifest)
     search = indexed.ranker.retriever
     assert isinstance(search, IndexSearch)
-    affordable = min(AFFORDABLE_ITEMS * search.clusters // len(indexed.catalogue), search.clusters)
-    most = max(affordable, search.clusters // 8)
+    cluster_size = indexed.tables["readable"].sum() / search.clusters
+    most = min(max(int(WORTH_SCANNING / cluster_size), search.clusters // 8), search.clusters)
     recalls: dict[int, float] = {}
     while True:
         found = indexed.ignoring_stock().recommend_batch(queries)
@@ -42,6 +42,7 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     probes = search.probes
     if recalls[probes] < WANTED_RECALL:
         # The lists end in near ties that only a full scan could order, and which earn no clicks.
-        best = max(recall for count, recall in recalls.items() if count <= max(affordable, 4))
+        cheap = max(CHEAP_TO_SCAN / cluster_size, min(recalls))
+        best = max(recall for count, recall in recalls.items() if count <= cheap)
         probes = min(count for count, recall in recalls.items() if recall >= best - NEGLIGIBLE)
     return index | {"probes": probes, "recall@20": recalls[probes]}
