@@ -15,7 +15,7 @@ demo: $(VENV)/.demo redis ## Simulate a shop, train on it and serve it (PORT=800
 	$(BIN)/nextclick demo --port $(PORT)
 
 test: $(VENV)/.dev redis ## Run the tests (ARGS="-k store" goes to pytest)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check

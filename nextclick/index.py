@@ -1,5 +1,6 @@
 """Approximate search for large catalogues on a CPU. The ranking graph rescores what it finds."""
 
+from collections.abc import Mapping
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -19,21 +20,28 @@ CODES_PER_VECTOR = 10
 
 
 class IndexSearch:
-    def __init__(self, version: Path, probes: int, exact: ExactSearch) -> None:
+    def __init__(self, version: Path, tuned: Mapping[str, Any], exact: ExactSearch) -> None:
         self._index = faiss.read_index(str(version / INDEX_FILE))
         self._cluster_of = np.load(version / CLUSTERS_FILE, mmap_mode="r")
         self._exact = exact
         self.clusters = self._index.nlist
-        self.probes = probes
+        self.probes = tuned["probes"]
         """How many clusters an unfiltered search visits."""
+        self.surplus = tuned["surplus"]
+        """How many times the count is fetched by the codes, for the vectors to choose from."""
 
     def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
         parameters = allowed.as_form(self._parameters) if len(allowed) > ALWAYS_EXACT else None
         if parameters is None:
             return self._exact.search(queries, allowed, count)
         faiss.omp_set_num_threads(1)  # Per calling thread; workers, not threads, use the cores.
-        found: Items = self._index.search(queries, count, params=parameters)[1].astype(np.int32)
-        short = found[:, -1] < 0
+        wanted = min(count * self.surplus, len(allowed))
+        found: Items = self._index.search(queries, wanted, params=parameters)[1].astype(np.int32)
+        short = found[:, count - 1] < 0
+        if wanted > count:
+            scores = (self._exact.vectors.take(found, axis=0) @ queries[:, :, None]).squeeze(2)
+            scores[found < 0] = -np.inf
+            found = np.take_along_axis(found, np.argsort(-scores)[:, :count], 1)
         if short.any():
             found[short] = self._exact.search(queries[short], allowed, count)
         return found

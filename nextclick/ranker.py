@@ -69,7 +69,7 @@ class Ranker:
             if manifest.index and not self._on_gpu and not exact:
                 from nextclick.index import IndexSearch  # faiss is slow to import
 
-                self.retriever = IndexSearch(version, manifest.index["probes"], search)
+                self.retriever = IndexSearch(version, manifest.index, search)
 
     def warm_up(self, allowed: Allowed) -> None:
         """With the usual request: 20 items, and one more in place of the current one."""

@@ -20,21 +20,21 @@ class ExactSearch:
     """The product of the query with every allowed item's vector, on the model's device."""
 
     def __init__(self, graph: Graph, vectors: Table) -> None:
-        self._graph, self._vectors = graph, vectors
+        self._graph, self.vectors = graph, vectors
 
     def search(self, queries: Table | Value, allowed: Allowed, count: int) -> Items | Value:
         feeds = {"query": queries, "count": np.array([count])}
         if self._graph.device != "cpu":
             return self._graph.run(feeds | {"bias": allowed.as_form(self._bias)})["retrieved"]
-        if len(allowed) > len(self._vectors) // 4:
+        if len(allowed) > len(self.vectors) // 4:
             feeds["bias"] = allowed.as_form(self._bias)
             return self._graph.run(feeds, download=True)["retrieved"]
-        feeds["vectors"] = self._vectors.take(allowed.items, axis=0)
+        feeds["vectors"] = self.vectors.take(allowed.items, axis=0)
         feeds["bias"] = np.zeros(1, np.float32)
         return allowed.items[self._graph.run(feeds, download=True)["retrieved"]]
 
     def _bias(self, items: Items) -> Value:
-        bias = np.full(len(self._vectors), BARRED, np.float32)
+        bias = np.full(len(self.vectors), BARRED, np.float32)
         bias[items] = 0
         return self._graph.upload(bias)
 

@@ -9,6 +9,9 @@ from model_store import ModelStore
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.simulator import simulate
 
+# The models here are small, and two test processes share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def simulated_shop():

@@ -40,7 +40,7 @@ def catalogue_size(arguments: argparse.Namespace, scratch: Path) -> str:
 
 def log_size(arguments: argparse.Namespace, scratch: Path) -> str:
     rows = [[f"{n:,}", *tools.training_on(n, scratch / str(n))] for n in (10**6, 10**7)]
-    return table("`train --epochs 1`, 43,000 items", ["clicks", "s", "peak GB"], rows)
+    return table("`train --epochs 1`, 43,000 items", ["clicks", "s", "CPU s", "peak GB"], rows)
 
 
 def commands(arguments: argparse.Namespace, scratch: Path) -> str:
@@ -51,7 +51,7 @@ def commands(arguments: argparse.Namespace, scratch: Path) -> str:
         [f"`evaluate` on {arguments.data.name}", *tools.timed("evaluate", test, *store)],
         ["`refresh`, adding 1,000 items with text to 50,000", *tools.adding_items(scratch)],
     ]
-    return table("Commands", ["", "s", "peak GB"], rows)
+    return table("Commands", ["", "s", "CPU s", "peak GB"], rows)
 
 
 PARTS = {part.__name__: part for part in (each_network, catalogue_size, log_size, commands)}

@@ -14,13 +14,18 @@ NEXTCLICK = Path(sys.executable).with_name("nextclick")
 
 
 def timed(*arguments: object) -> list[str]:
-    """Seconds, and the peak resident memory in GB."""
+    """Seconds, CPU seconds, and the peak resident memory in GB."""
     started = perf_counter()
     process = subprocess.Popen([NEXTCLICK, *map(str, arguments)], stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"nextclick {arguments} failed")
-    return [f"{perf_counter() - started:.2f}", f"{usage.ru_maxrss * 1024 / 1e9:.2f}"]
+    figures = (
+        perf_counter() - started,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss * 1024 / 1e9,
+    )
+    return [f"{figure:.2f}" for figure in figures]
 
 
 def training_on(clicks: int, folder: Path) -> list[str]:

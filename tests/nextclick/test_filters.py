@@ -92,7 +92,7 @@ def test_the_index_agrees_with_exact_search(large, categories):
         for mine, theirs in zip(large.recommend_batch(batch), exact, strict=True)
     ]
     assert np.mean(shares) > 0.97
-    assert large.manifest.index["recall@20"] > 0.98
+    assert large.manifest.index["recall@20"] > 0.99
 
 
 def test_replaying_the_past_ignores_stock_and_leaves_it_in_force(large):

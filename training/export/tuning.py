@@ -12,7 +12,9 @@ from training.own_process import in_own_process
 
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
-WANTED_RECALL, NEGLIGIBLE = 0.994, 0.002
+RECALL = "recall@20"
+WANTED_RECALL, NEGLIGIBLE = 0.994, 0.01
+SURPLUSES = (1, 3)
 WORTH_SCANNING, CHEAP_TO_SCAN = 64_000, 20_000
 """Items in a search: if that reaches the recall, and if nothing does."""
 
@@ -21,28 +23,35 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     """Build it, and describe it for the manifest."""
     from nextclick.index import IndexSearch
 
-    index: dict[str, Any] = {"kind": in_own_process(build_index, version), "probes": 4}
+    index = {"kind": in_own_process(build_index, version), "probes": 1, "surplus": 1}
     manifest = manifest.model_copy(update={"index": index})
     exact = Recommender(version, manifest, exact=True).ignoring_stock().recommend_batch(queries)
     indexed = Recommender(version, manifest)
     search = indexed.ranker.retriever
     assert isinstance(search, IndexSearch)
+
     cluster_size = indexed.tables["readable"].sum() / search.clusters
     most = min(max(int(WORTH_SCANNING / cluster_size), search.clusters // 8), search.clusters)
-    recalls: dict[int, float] = {}
-    while True:
-        found = indexed.ignoring_stock().recommend_batch(queries)
-        recalls[search.probes] = fmean(
-            len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
-            for mine, theirs in zip(found, exact, strict=True)
-        )
-        if recalls[search.probes] >= WANTED_RECALL or search.probes >= most:
-            break
-        search.probes = min(search.probes + search.probes // 4, most)
-    probes = search.probes
-    if recalls[probes] < WANTED_RECALL:
-        # The lists end in near ties that only a full scan could order, and which earn no clicks.
-        cheap = max(CHEAP_TO_SCAN / cluster_size, min(recalls))
-        best = max(recall for count, recall in recalls.items() if count <= cheap)
-        probes = min(count for count, recall in recalls.items() if recall >= best - NEGLIGIBLE)
-    return index | {"probes": probes, "recall@20": recalls[probes]}
+    cheap = []
+    for search.surplus in SURPLUSES:
+        for search.probes in _rising(most):
+            found = indexed.ignoring_stock().recommend_batch(queries)
+            recall = fmean(
+                len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
+                for mine, theirs in zip(found, exact, strict=True)
+            )
+            tried = index | {"probes": search.probes, "surplus": search.surplus, RECALL: recall}
+            if recall >= WANTED_RECALL:
+                return tried
+            if not cheap or search.probes * cluster_size <= CHEAP_TO_SCAN:
+                cheap.append((recall, tried))
+    # The lists end in near ties that only a full scan could order, and which earn few clicks.
+    best = max(recall for recall, _ in cheap)
+    return next(tried for recall, tried in cheap if recall >= best - NEGLIGIBLE)
+
+
+def _rising(most: int) -> list[int]:
+    steps = [4]
+    while steps[-1] < most:
+        steps.append(min(steps[-1] + steps[-1] // 3, most))
+    return steps
