@@ -32,7 +32,7 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
 
     cluster_size = indexed.tables["readable"].sum() / search.clusters
     most = min(max(int(WORTH_SCANNING / cluster_size), search.clusters // 8), search.clusters)
-    cheap = []
+    cheap: list[tuple[float, dict[str, Any]]] = []
     for search.surplus in SURPLUSES:
         for search.probes in _rising(most):
             found = indexed.ignoring_stock().recommend_batch(queries)
