@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 from benchmarks.markdown import hr_and_mrr, table
 from model_store import ModelStore
 from nextclick import Query, Recommender
+from nextclick.rank_metrics import overlap
 from nextclick.ranker import RANK_GRAPH
 from training.evaluation import evaluate
 from training.evaluation.replay import own_items, replay
@@ -78,7 +79,7 @@ def agreement(engine: Recommender, test: Sessions) -> float:
     for query in sample_queries(test)[::4]:
         [served] = engine.recommend_batch([query])
         [exact] = engine.recommend_batch([Query(query.clicks, candidates=everything)])
-        shares.append(len(set(served.item_ids) & set(exact.item_ids)) / len(exact))
+        shares.append(overlap(served.item_ids, exact.item_ids))
     return fmean(shares)
 
 

@@ -14,6 +14,7 @@ from time import perf_counter
 from benchmarks.markdown import table
 from model_store import ModelStore
 from nextclick import Query, Recommender
+from nextclick.rank_metrics import overlap
 from training.export.draft import sample_queries
 from training.logs import read_log
 from training.networks import NETWORKS
@@ -55,7 +56,7 @@ def main() -> None:
             cpu = Recommender.load(store, version.name, device="cpu")
             exact = Recommender.load(store, version.name, device="cpu", exact=True)
             lists = zip(card.recommend_batch(queries), exact.recommend_batch(queries), strict=True)
-            agreement = fmean(len(set(a.item_ids) & set(b.item_ids)) / len(b) for a, b in lists)
+            agreement = fmean(overlap(a.item_ids, b.item_ids) for a, b in lists)
             if agreement < 0.995:
                 raise SystemExit(f"{name}: {card.device} shares {agreement:.1%} of the CPU's lists")
             hit_rate = f"{version.manifest.validation['hr@20']:.2%}"

@@ -36,8 +36,10 @@ class Allowed:
 
     def keep(self, items: Items) -> Items:
         """0 in place of those that are not allowed."""
-        if self.everything or not len(self.items):
-            return items if self.everything else np.zeros_like(items)
+        if self.everything:
+            return items
+        if not len(self.items):
+            return np.zeros_like(items)
         kept: Items = items * (
             self.items.take(self.items.searchsorted(items), mode="clip") == items
         )

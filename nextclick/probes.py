@@ -29,10 +29,9 @@ class Probe(NamedTuple):
 
 def record_probes(
     folder: Path, ranker: Ranker, sessions: Sequence[list[int]], allowed: Allowed
-) -> list[Probe]:
+) -> None:
     probes = _rank(ranker, [Job(session, allowed, 20) for session in sessions])
     (folder / PROBES_FILE).write_bytes(orjson.dumps([probe._asdict() for probe in probes]))
-    return probes
 
 
 def read_probes(folder: Path) -> list[Probe]:

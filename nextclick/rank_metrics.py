@@ -25,4 +25,9 @@ def discounted_gain(ranks: ArrayLike, k: int) -> NDArray[np.float64]:
     return hit(ranks, k) / np.log2(np.asarray(ranks, dtype=np.float64) + 1)
 
 
+def overlap(found: Sequence[str], exact: Sequence[str]) -> float:
+    """The share of an exact list that another holds too. Two empty lists agree."""
+    return len(set(found) & set(exact)) / len(exact) if exact else float(not found)
+
+
 METRICS = {"hr": hit, "mrr": reciprocal_rank, "ndcg": discounted_gain}

@@ -34,11 +34,11 @@ class Holdout:
 
 
 def check_size(log: Sessions) -> None:
-    usable = np.count_nonzero(log.lengths > 1)
-    if usable < MIN_SESSIONS:
+    if log.usable_count < MIN_SESSIONS:
         raise NextclickError(
             f"Training needs at least {MIN_SESSIONS} sessions of two clicks or more, and this log "
-            f"has {usable:,}. Export a longer period, or check the session column with `inspect`."
+            f"has {log.usable_count:,}. Export a longer period, or check the session column with "
+            "`inspect`."
         )
     if log.item_count < 2:
         raise NextclickError(

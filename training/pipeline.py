@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 
-import numpy as np
 from safetensors.torch import save
 
 from model_store import DataSummary, Manifest, ModelStore, StoreError, Version
@@ -153,8 +152,7 @@ def _hold_out(log: Sessions, start: Version | None) -> tuple[Holdout, Version | 
     if start is not None:
         unseen = sessions_after(log, start.manifest.data.cutoff)
         holdout = Holdout.of(log, unseen)
-        held = np.append(holdout.blending.lengths, holdout.validation.lengths)
-        if np.count_nonzero(held > 1) >= MIN_UNSEEN_SESSIONS:
+        if holdout.blending.usable_count + holdout.validation.usable_count >= MIN_UNSEEN_SESSIONS:
             return holdout, start
     return Holdout.of(log), None
 

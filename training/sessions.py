@@ -60,6 +60,11 @@ class Sessions:
         return int(np.count_nonzero(self.clicks_per_item))
 
     @property
+    def usable_count(self) -> int:
+        """Of the sessions with something to predict."""
+        return int(np.count_nonzero(self.lengths > 1))
+
+    @property
     def example_count(self) -> int:
         """Every click but a session's first is the target of one example."""
         return len(self.clicks) - len(self)

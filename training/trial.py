@@ -69,7 +69,7 @@ class Trial:
         """Objections from validation sessions after the live version's cutoff; None if too few."""
         cutoff, holdout = live.manifest.data.cutoff, self._holdout
         unseen = holdout.validation.keep_sessions(sessions_after(holdout.validation, cutoff))
-        if np.count_nonzero(unseen.lengths > 1) < MIN_SESSIONS:
+        if unseen.usable_count < MIN_SESSIONS:
             return None
         # The live version may know days that were held out here: count them in, as `refresh` would.
         level = self._knowledge
@@ -84,7 +84,7 @@ class Trial:
         skipped = {level.item_ids[item] for item in np.flatnonzero(recent).tolist()}
         kept = np.array([item_id not in skipped for item_id in unseen.item_ids])
         unseen = unseen.keep_clicks(kept[unseen.clicks])
-        if np.count_nonzero(unseen.lengths > 1) < MIN_SESSIONS:
+        if unseen.usable_count < MIN_SESSIONS:
             return None
         engine = self.engine if level is self._knowledge else self._open("level", level)
         mine, theirs = (replay(each, unseen, progress=self._progress) for each in (engine, live))

@@ -16,6 +16,7 @@ from benchmarks.load.rig import Rig, port_of
 from benchmarks.load.traffic import Request
 from benchmarks.serving import peers
 from nextclick import Query, Recommender
+from nextclick.rank_metrics import overlap
 from tests.app.servers import ids
 
 AGREEMENT_SAMPLE = 200
@@ -63,8 +64,8 @@ class Shop:
         exact_lists = self.exact.recommend_batch(queries[:AGREEMENT_SAMPLE])
         for request, exact in zip(requests, exact_lists, strict=False):
             reply = self.server.http.request(request.method, request.path, json=request.body)
-            served = set(ids(reply.raise_for_status().json()))
-            shares.append(len(served & set(exact.item_ids)) / len(exact) if exact else not served)
+            served = ids(reply.raise_for_status().json())
+            shares.append(overlap(served, exact.item_ids))
         return Case(name, self.port, list(requests), versus, agreement=fmean(shares))
 
     def reads(self, name: str, *versus: Case, filters: Callable[[], dict[str, Any]] = dict) -> Case:

@@ -8,7 +8,7 @@ import numpy as np
 
 from model_store import Manifest
 from nextclick import Query, Recommender
-from nextclick.probes import Probe, record_probes
+from nextclick.probes import record_probes
 from nextclick.tables import Table, write_tables
 from training.export.tuning import EXACT_UP_TO, tuned_index
 from training.items.knowledge import Knowledge
@@ -55,11 +55,11 @@ def write_graphs(folder: Path, graphs: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(graph)
 
 
-def store_probes(engine: Recommender, sample: Sequence[Query]) -> list[Probe]:
+def store_probes(engine: Recommender, sample: Sequence[Query]) -> None:
     """Runs of real clicks, from one to the cap. They cross sessions, so none is a visitor's."""
     clicks = engine.catalogue.ids.indices(query.clicks[-1] for query in sample)
     clicks = clicks[engine.tables["readable"][clicks]]
     sessions = [np.resize(np.roll(clicks, -7 * n), n) for n in PROBE_LENGTHS]
     sessions.append(np.resize(clicks[:25], engine.manifest.max_clicks))
     everything = engine.ignoring_stock().filters.resolve(Query([]))
-    return record_probes(engine.folder, engine.ranker, [s.tolist() for s in sessions], everything)
+    record_probes(engine.folder, engine.ranker, [s.tolist() for s in sessions], everything)

@@ -7,6 +7,7 @@ from typing import Any
 
 from model_store import Manifest
 from nextclick import Query, Recommender
+from nextclick.rank_metrics import overlap
 from training.export.clustering import build_index
 from training.own_process import in_own_process
 
@@ -37,7 +38,7 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
         for search.probes in _rising(most):
             found = indexed.ignoring_stock().recommend_batch(queries)
             recall = fmean(
-                len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
+                overlap(mine.item_ids, theirs.item_ids)
                 for mine, theirs in zip(found, exact, strict=True)
             )
             tried = index | {"probes": search.probes, "surplus": search.surplus, RECALL: recall}
