@@ -64,19 +64,33 @@ def sampled_softmax(
     counted_earlier = (own.unsqueeze(2) == own.unsqueeze(1)).tril(-1).any(2)
     own_logits = own_logits.masked_fill(counted_earlier | (own == 0), MASKED)
 
+    query = (state["query"] * scorer.config.scale).to(vectors.dtype)
     negative_vectors = lookup(vectors, negative_places)
-    logits = (state["query"] * scorer.config.scale) @ negative_vectors.T
-    if rescored := min(scorer.network.rescored_negatives, logits.shape[1]):
-        best = logits.detach().topk(rescored, sorted=False).indices
-        exact = scorer.score_unseen(state, lookup(negative_vectors, best))
-        logits = logits.scatter(1, best, exact.to(logits.dtype))
-    logits = logits + negatives.correction.to(logits.dtype)
-    # A negative that is one of the session's own items has been counted above.
-    column = torch.searchsorted(negatives.items, own.contiguous())
-    column = column.clamp(max=len(negatives.items) - 1)
-    row, place = torch.nonzero(negatives.items[column] == own, as_tuple=True)
     with torch.no_grad():
+        logits = torch.addmm(negatives.correction.to(query.dtype), query, negative_vectors.T)
+        # A negative that is one of the session's own items has been counted above.
+        column = torch.searchsorted(negatives.items, own.contiguous())
+        column = column.clamp(max=len(negatives.items) - 1)
+        row, place = torch.nonzero(negatives.items[column] == own, as_tuple=True)
         logits[row, column[row, place]] = MASKED
 
-    logits = torch.cat([own_logits.to(logits.dtype), logits], 1)
-    return -F.log_softmax(logits, 1)[:, 0].float().sum()
+    parts = [own_logits]
+    if rescored := min(scorer.network.rescored_negatives, logits.shape[1]):
+        rough, best = logits.topk(rescored, sorted=False)
+        exact = scorer.score_unseen(state, lookup(negative_vectors, best))
+        parts.append((exact + negatives.correction[best]).masked_fill(rough < MASKED / 2, MASKED))
+        logits.scatter_(1, best, MASKED)
+    parts.append(_pooled(logits, query, negative_vectors))
+    return -F.log_softmax(torch.cat([part.float() for part in parts], 1), 1)[:, 0].sum()
+
+
+def _pooled(logits: Tensor, query: Tensor, negative_vectors: Tensor) -> Tensor:
+    """[B, 1]: the log-sum-exp of `logits`, with its gradient for the vectors that they came from.
+
+    That is the gradient of the query's product with the mean negative under the softmax. Autograd
+    would find the same, in five more passes over the largest tensor of the step.
+    """
+    shares = logits.softmax(1, dtype=logits.dtype)
+    value = logits.amax(1, keepdim=True).float() - shares.amax(1, keepdim=True).float().log()
+    product = (query * (shares @ negative_vectors)).sum(1, keepdim=True)
+    return value + (product - product.detach())

@@ -61,6 +61,10 @@ class Network(nn.Module):
         return (state["query"].unsqueeze(1) @ candidates.transpose(1, 2)).squeeze(1)
 
 
+def uniform(*shape: int, bound: float) -> nn.Parameter:
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
 def unit(vectors: Tensor) -> Tensor:
     # Clamped, because the ONNX optimiser takes the addition of a tiny number for adding zero.
     return vectors / (vectors * vectors).sum(-1, keepdim=True).clamp(min=1e-12).sqrt()

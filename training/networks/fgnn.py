@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from training.networks.base import UNIT_GAIN, Encoded, Network, NetworkConfig, Tables
+from training.networks.base import UNIT_GAIN, Encoded, Network, NetworkConfig, Tables, uniform
 from training.networks.gru import GruCell
 from training.networks.session_graph import SessionGraph
 
@@ -25,10 +25,10 @@ def incoming_weights(graph: SessionGraph) -> Tensor:
 class WeightedAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.project = nn.Parameter(torch.empty(heads, width, width).uniform_(-0.02, 0.02))
-        self.ends = nn.Parameter(torch.empty(heads, width, 2).uniform_(-0.2, 0.2))
+        self.project = uniform(heads, width, width, bound=0.02)
+        self.ends = uniform(heads, width, 2, bound=0.2)
         """Each head's attention vector: the parts for the receiver and for the sender."""
-        self.edge = nn.Parameter(torch.empty(heads, 1, 1).uniform_(-0.2, 0.2))
+        self.edge = uniform(heads, 1, 1, bound=0.2)
         self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, graph: SessionGraph, nodes: Tensor) -> Tensor:

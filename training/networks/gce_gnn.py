@@ -13,6 +13,7 @@ from training.networks.base import (
     Tables,
     dropout,
     lookup,
+    uniform,
     unit,
 )
 from training.networks.session_graph import MASKED, MAX_CLICKS, SessionGraph, by_recency
@@ -37,7 +38,7 @@ def edge_types(graph: SessionGraph) -> Tensor:
 class LocalLayer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.by_type = nn.Parameter(torch.empty(4, 1, width).uniform_(-0.1, 0.1))
+        self.by_type = uniform(4, 1, width, bound=0.1)
 
     def forward(self, graph: SessionGraph) -> Tensor:
         types, vectors = edge_types(graph), graph.vectors
@@ -50,9 +51,9 @@ class LocalLayer(nn.Module):
 class GlobalLayer(nn.Module):
     def __init__(self, width: int, attention_width: int) -> None:
         super().__init__()
-        self.affinity = nn.Linear(width, attention_width, bias=False)
-        self.count = nn.Linear(1, attention_width, bias=False)
-        self.attention = nn.Linear(attention_width, 1, bias=False)
+        self.affinity = uniform(attention_width, width, bound=width**-0.5)
+        self.count = uniform(attention_width, 1, bound=1)
+        self.attention = uniform(attention_width, 1, bound=attention_width**-0.5)
         self.combine = nn.Linear(2 * width, width, bias=False)
         # Linear, and starting as a plain copy, the message is in the items' space at once.
         with torch.no_grad():
@@ -60,11 +61,12 @@ class GlobalLayer(nn.Module):
 
     def forward(self, items: Tensor, neighbours: Tensor, weights: Tensor, mean: Tensor) -> Tensor:
         """items [B, M, D]; neighbours [B, M * N, D] with weights [B, M, N]; mean [B, 1, D]."""
-        hidden = self.affinity(neighbours * (mean * UNIT_GAIN))
-        hidden = hidden + self.count(weights.flatten(1).unsqueeze(2))
-        logits = self.attention(F.leaky_relu(hidden, 0.2)).view_as(weights)
+        # The mean is multiplied into the map, not into each of the many neighbours.
+        hidden = (self.affinity * UNIT_GAIN).to(mean.dtype) * mean @ neighbours.transpose(1, 2)
+        hidden = hidden + (self.count * weights.flatten(1).unsqueeze(1)).to(hidden.dtype)
+        logits = (F.leaky_relu(hidden, 0.2) * self.attention.to(hidden.dtype)).sum(1)
         # Padding has the zero vector, so an item with no neighbours receives nothing.
-        shares = (logits + (weights == 0) * MASKED).softmax(2)
+        shares = (logits.view_as(weights) + (weights == 0) * MASKED).softmax(2)
         message = (shares.unsqueeze(2) @ neighbours.unflatten(1, weights.shape[1:])).squeeze(2)
         combined: Tensor = self.combine(torch.cat([items, message], 2))
         return combined
@@ -82,7 +84,7 @@ class GceGnn(Network):
             GlobalLayer(width, config.attention_width) for _ in range(config.hops)
         )
         # The paper's W [position ; state], with the first half multiplied out.
-        self.position = nn.Parameter(torch.empty(MAX_CLICKS, width).uniform_(-0.1, 0.1))
+        self.position = uniform(MAX_CLICKS, width, bound=0.1)
         self.placed = nn.Linear(width, width, bias=False)
         self.click_gate = nn.Linear(width, width)
         self.session_gate = nn.Linear(width, width, bias=False)

@@ -110,8 +110,10 @@ def gce_gnn(net, x, e, tables):
         layer = net.hops[depth - 1]
         pairs = zip(tables["neighbours"][v], tables["neighbour_weights"][v], strict=True)
         around = [(hop(j, depth - 1), w) for j, w in pairs if j]
-        hidden = [layer.affinity(UNIT_GAIN * mean * g) + layer.count(w[None]) for g, w in around]
-        logits = [layer.attention(leaky(each)) for each in hidden]
+        hidden = [
+            layer.affinity @ (UNIT_GAIN * mean * g) + layer.count @ w[None] for g, w in around
+        ]
+        logits = [leaky(each) @ layer.attention for each in hidden]
         message = mix(logits, [g for g, _ in around]) if around else torch.zeros(WIDTH)
         return layer.combine(torch.cat([hop(v, depth - 1), message]))
 
