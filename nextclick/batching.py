@@ -37,6 +37,13 @@ def bucket(size: int, buckets: Sequence[int]) -> int:
     return next(bound for bound in buckets if bound >= size)
 
 
+def each_once(items: Items) -> Items:
+    """Each row sorted, with 0 in place of its repeats."""
+    items = np.sort(items)
+    items[:, 1:] *= items[:, 1:] != items[:, :-1]
+    return items
+
+
 def pad(sessions: Sequence[list[int]], rows: int, length: int) -> Items:
     """[rows, length], padded on the left; spare rows repeat the first session."""
     padded = [[0] * (length - len(session)) + session for session in sessions]

@@ -15,6 +15,8 @@ Form = TypeVar("Form")
 CACHED_SETS = 256
 CACHED_ITEMS = 2**27
 """A GPU keeps a number for every item of the catalogue with each cached set."""
+CACHED_MEMBERS = 2**20
+"""Beside twice the catalogue. A CPU may keep a 32-byte code for each member of a cached set."""
 NONE = np.zeros(0, np.int32)
 
 
@@ -86,10 +88,14 @@ class Filters:
             cached = self._by_categories
             if (allowed := cached.pop(categories, None)) is None:
                 allowed = self._collect(categories)
+                self._make_room()
             cached[categories] = allowed  # Last, so that the longest unused is first.
-            if len(cached) > self._cache_size:
-                del cached[next(iter(cached))]
             return allowed
+
+    def _make_room(self) -> None:
+        cached, members = self._by_categories, CACHED_MEMBERS + 2 * len(self._readable)
+        while len(cached) >= self._cache_size or sum(map(len, cached.values())) > members:
+            del cached[next(iter(cached))]
 
     def _collect(self, categories: frozenset[str]) -> Allowed:
         if categories:

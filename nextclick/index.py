@@ -1,6 +1,7 @@
 """Approximate search for large catalogues on a CPU. The ranking graph rescores what it finds."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -8,62 +9,93 @@ from typing import Any
 import faiss
 import numpy as np
 
+from nextclick.batching import each_once
 from nextclick.filters import Allowed
 from nextclick.retrieval import ExactSearch
-from nextclick.tables import Items, Table
+from nextclick.tables import Items, Table, read_tables
 
-INDEX_FILE = "index.faiss"
-CLUSTERS_FILE = "clusters.npy"
+INDEX_FOLDER, CLUSTERED_FILE = "index", "clustered.faiss"
+CODE_BITS = 4
 ALWAYS_EXACT = 2048
-CODES_PER_VECTOR = 10
-"""Fetching and scoring one item's vector costs as much as filtering this many codes."""
+CLUSTERED_COST = 4
+"""Reading an item's code in a cluster costs as much as this many in a plain scan."""
+SURPLUS = 4
+"""A scan fetches this many times the count, for the vectors to choose from."""
+WALKED_FROM = 16
 
 
 class IndexSearch:
-    def __init__(self, version: Path, tuned: Mapping[str, Any], exact: ExactSearch) -> None:
-        self._index = faiss.read_index(str(version / INDEX_FILE))
-        self._cluster_of = np.load(version / CLUSTERS_FILE, mmap_mode="r")
-        self._exact = exact
-        self.clusters = self._index.nlist
+    """Visits the clusters nearest to the query, or scans the codes of all allowed items."""
+
+    def __init__(
+        self, version: Path, tuned: Mapping[str, Any], exact: ExactSearch, neighbours: Items
+    ) -> None:
+        self._clustered = faiss.read_index(str(version / INDEX_FOLDER / CLUSTERED_FILE))
+        self._tables = read_tables(version / INDEX_FOLDER)
+        self._exact, self._neighbours = exact, neighbours
+        self.clusters = self._clustered.nlist
         self.probes = tuned["probes"]
         """How many clusters an unfiltered search visits."""
-        self.surplus = tuned["surplus"]
-        """How many times the count is fetched by the codes, for the vectors to choose from."""
+        self.walks = tuned["walks"]
+        """Whether the co-click graph is searched too."""
 
-    def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
-        parameters = allowed.as_form(self._parameters) if len(allowed) > ALWAYS_EXACT else None
-        if parameters is None:
-            return self._exact.search(queries, allowed, count)
+    def search(self, queries: Table, near: Items, allowed: Allowed, count: int) -> Items:
+        if len(allowed) <= ALWAYS_EXACT:
+            return self._exact.search(queries, near, allowed, count)
         faiss.omp_set_num_threads(1)  # Per calling thread; workers, not threads, use the cores.
-        wanted = min(count * self.surplus, len(allowed))
-        found: Items = self._index.search(queries, wanted, params=parameters)[1].astype(np.int32)
-        short = found[:, count - 1] < 0
-        if wanted > count:
-            scores = (self._exact.vectors.take(found, axis=0) @ queries[:, :, None]).squeeze(2)
-            scores[found < 0] = -np.inf
-            found = np.take_along_axis(found, np.argsort(-scores)[:, :count], 1)
-        if short.any():
-            found[short] = self._exact.search(queries[short], allowed, count)
+        found = allowed.as_form(self._plan)(queries, near, allowed, count)
+        if (short := found[:, -1] <= 0).any():
+            found[short] = self._exact.search(queries[short], near[short], allowed, count)
         return found
 
-    def _parameters(self, items: Items) -> Any:
-        """Visit only clusters with allowed items, and enough to meet as many as with no filter.
-
-        None if scoring the allowed items exactly is cheaper.
-        """
-        total, clusters = len(self._cluster_of), self.clusters
-        if len(items) == self._index.ntotal:
-            return faiss.SearchParametersIVF(nprobe=self.probes)
-        occupied = np.flatnonzero(np.bincount(self._cluster_of[items]))
-        thinning = (self._index.ntotal / clusters) / (len(items) / len(occupied))
+    def _plan(self, items: Items) -> Callable[[Table, Items, Allowed, int], Items]:
+        """Visit only clusters with allowed items, and enough to meet as many as with no filter."""
+        indexed, cluster_of = self._clustered.ntotal, self._tables["clusters"]
+        occupied = np.flatnonzero(np.bincount(cluster_of[items]))
+        thinning = (indexed / self.clusters) / (len(items) / len(occupied))
         probes = min(ceil(self.probes * max(thinning, 1)), len(occupied))
-        if len(items) * CODES_PER_VECTOR < probes * self._index.ntotal / clusters:
-            return None
-        return faiss.SearchParametersIVF(
+        if len(items) < CLUSTERED_COST * probes * indexed / self.clusters:
+            return partial(self._scan, self._packed_codes(items))
+        if len(items) == indexed:
+            return partial(self._visit, faiss.SearchParametersIVF(nprobe=self.probes))
+        filtered = faiss.SearchParametersIVF(
             nprobe=probes,
-            sel=_selector(items, total),
-            quantizer_params=faiss.SearchParameters(sel=_selector(occupied, clusters)),
+            sel=_selector(items, len(cluster_of)),
+            quantizer_params=faiss.SearchParameters(sel=_selector(occupied, self.clusters)),
         )
+        return partial(self._visit, filtered)
+
+    def _packed_codes(self, items: Items) -> Any:
+        codebook = self._tables["codebook"]  # [parts, 16, dimensions in a part]
+        flat = faiss.IndexPQ(
+            self._clustered.d, len(codebook), CODE_BITS, faiss.METRIC_INNER_PRODUCT
+        )
+        faiss.copy_array_to_vector(codebook.ravel(), flat.pq.centroids)
+        flat.is_trained = True
+        flat.add_sa_codes(self._tables["codes"].take(items, axis=0))
+        return faiss.IndexPQFastScan(flat)
+
+    def _scan(self, codes: Any, queries: Table, near: Items, allowed: Allowed, count: int) -> Items:
+        places = codes.search(queries, min(count * SURPLUS, len(allowed)))[1]
+        return self._best(queries, allowed.items[places], count)
+
+    def _visit(
+        self, parameters: Any, queries: Table, near: Items, allowed: Allowed, count: int
+    ) -> Items:
+        found: Items = self._clustered.search(queries, count, params=parameters)[1].astype(np.int32)
+        if not self.walks:
+            return found
+        # A rare item falls into a cluster almost at random, but shares sessions with its like.
+        found = self._best(queries, np.hstack([found.clip(0), near]), count)
+        around = self._neighbours.take(found[:, :WALKED_FROM], axis=0).reshape(len(found), -1)
+        return self._best(queries, np.hstack([found, allowed.keep(around)]), count)
+
+    def _best(self, queries: Table, items: Items, count: int) -> Items:
+        """By their vectors, best first, and each once."""
+        items = each_once(items)
+        scores = (self._exact.vectors.take(items, axis=0) @ queries[:, :, None]).squeeze(2)
+        scores[items == 0] = -np.inf
+        return np.take_along_axis(items, np.argsort(-scores)[:, :count], 1)
 
 
 def _selector(members: Table, total: int) -> Any:

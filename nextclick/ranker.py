@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from model_store import Manifest
-from nextclick.batching import DEVICE_BATCHES, DEVICE_LENGTHS, bucket, pad, split_by_length
+from nextclick.batching import (
+    DEVICE_BATCHES,
+    DEVICE_LENGTHS,
+    bucket,
+    each_once,
+    pad,
+    split_by_length,
+)
 from nextclick.filters import Allowed
 from nextclick.query import StageSeconds
 from nextclick.retrieval import ExactSearch, MostPopular, Retriever
@@ -69,7 +76,7 @@ class Ranker:
             if manifest.index and not self._on_gpu and not exact:
                 from nextclick.index import IndexSearch  # faiss is slow to import
 
-                self.retriever = IndexSearch(version, manifest.index, search)
+                self.retriever = IndexSearch(version, manifest.index, search, tables["neighbours"])
 
     def warm_up(self, allowed: Allowed) -> None:
         """With the usual request: 20 items, and one more in place of the current one."""
@@ -131,14 +138,14 @@ class Ranker:
         for row, allowed in enumerate(allowed_by_row):
             rows_of[allowed].append(row)
         if len(rows_of) == 1:  # Always so on a GPU.
-            retrieved, extras = self.retriever.search(queries, allowed, width), allowed.keep(extras)
+            extras = allowed.keep(extras)
+            retrieved = self.retriever.search(queries, extras, allowed, width)
         else:
             retrieved = np.empty((len(clicks), width), np.int32)
             for allowed, rows in rows_of.items():
-                retrieved[rows] = self.retriever.search(queries[rows], allowed, width)
-                extras[rows] = allowed.keep(extras[rows])
-        extras.sort()
-        extras[:, 1:] *= extras[:, 1:] != extras[:, :-1]
+                extras[rows] = near = allowed.keep(extras[rows])
+                retrieved[rows] = self.retriever.search(queries[rows], near, allowed, width)
+        extras = each_once(extras)
         if self._on_gpu:
             return retrieved, extras
         extras.sort()  # Columns of nothing but padding can then go.

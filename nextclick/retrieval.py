@@ -12,8 +12,10 @@ BARRED = -1e9
 
 
 class Retriever(Protocol):
-    def search(self, queries: Table | Value, allowed: Allowed, count: int) -> Items | Value:
-        """[B, count], for more than `count` allowed items."""
+    def search(
+        self, queries: Table | Value, near: Items, allowed: Allowed, count: int
+    ) -> Items | Value:
+        """[B, count], of more than `count` allowed items. `near` are allowed ones to start from."""
 
 
 class ExactSearch:
@@ -22,7 +24,9 @@ class ExactSearch:
     def __init__(self, graph: Graph, vectors: Table) -> None:
         self._graph, self.vectors = graph, vectors
 
-    def search(self, queries: Table | Value, allowed: Allowed, count: int) -> Items | Value:
+    def search(
+        self, queries: Table | Value, near: Items, allowed: Allowed, count: int
+    ) -> Items | Value:
         feeds = {"query": queries, "count": np.array([count])}
         if self._graph.device != "cpu":
             return self._graph.run(feeds | {"bias": allowed.as_form(self._bias)})["retrieved"]
@@ -52,7 +56,7 @@ class MostPopular:
             return self._best(allowed.items, count)
         return allowed.as_form(self._best)[:count]
 
-    def search(self, queries: Table, allowed: Allowed, count: int) -> Items:
+    def search(self, queries: Table, near: Items, allowed: Allowed, count: int) -> Items:
         return np.tile(self.top(allowed, count), (len(queries), 1))
 
     def _best(self, items: Items, count: int = DEPTH) -> Items:

@@ -8,9 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from model_store import ModelStore
-from nextclick import Query, Recommender
+from nextclick import Query, Recommender, filters
 from nextclick.catalogue import Product
+from nextclick.index import IndexSearch
 from nextclick.query import QueryError
+from nextclick.rank_metrics import overlap
 from training.export import draft
 from training.items.knowledge import Knowledge
 from training.items.numbering import number_items, renumber
@@ -86,13 +88,52 @@ def test_if_k_items_qualify_k_come_back_and_no_others(large, batch, stock):
 @pytest.mark.parametrize("categories", [[], ["half"], ["tenth"], ["thousandth"]])
 def test_the_index_agrees_with_exact_search(large, categories):
     batch = [Query(IDS[n : n + 3], categories=categories) for n in range(0, ITEMS, 90)]
-    exact = Recommender(large.folder, large.manifest, exact=True).recommend_batch(batch)
-    shares = [
-        len(set(mine.item_ids) & set(theirs.item_ids)) / len(theirs)
-        for mine, theirs in zip(large.recommend_batch(batch), exact, strict=True)
-    ]
-    assert np.mean(shares) > 0.97
+    assert agreement(large, batch) > 0.97
     assert large.manifest.index["recall@20"] > 0.99
+
+
+def searching(large, **tuned):
+    manifest = large.manifest.model_copy(update={"index": large.manifest.index | tuned})
+    return Recommender(large.folder, manifest)
+
+
+def agreement(engine, batch):
+    exact = Recommender(engine.folder, engine.manifest, exact=True).recommend_batch(batch)
+    pairs = zip(engine.recommend_batch(batch), exact, strict=True)
+    return np.mean([overlap(mine.item_ids, theirs.item_ids) for mine, theirs in pairs])
+
+
+def test_a_walk_finds_the_best_item_by_its_neighbour_when_the_clusters_miss_it(large):
+    vectors, allowed = large.tables["vectors"], large.filters.resolve(Query([]))
+    exact = Recommender(large.folder, large.manifest, exact=True).ranker.retriever
+    neighbours, near = np.zeros_like(large.tables["neighbours"]), np.zeros((40, 1), np.int32)
+    queries = np.random.default_rng(1).normal(size=(40, 128)).astype(np.float32)
+    best, second = allowed.items[np.argsort(-queries @ vectors[allowed.items].T)[:, :2]].T
+    near[:, 0], neighbours[second, 0] = second, best
+
+    def found(walks):
+        index = IndexSearch(large.folder, {"probes": 2, "walks": walks}, exact, neighbours)
+        return (index.search(queries, near, allowed, 20) == best[:, None]).any(1)
+
+    assert found(walks=False).mean() < 0.6
+    assert found(walks=True).all()
+
+
+@pytest.mark.parametrize("probes", [4, 180], ids=["walk", "scan"])
+def test_a_walk_and_a_scan_keep_to_the_filter(large, probes):
+    batch = [Query(IDS[n : n + 3], categories=["half"]) for n in range(0, ITEMS, 90)]
+    allowed = qualifying(Query([], categories=["half"]), SOLD_OUT)
+    for found in searching(large, probes=probes, walks=True).recommend_batch(batch):
+        assert len(set(found.item_ids) & allowed) == 20
+
+
+def test_the_sets_kept_for_later_are_bounded_by_their_members(large, monkeypatch):
+    monkeypatch.setattr(filters, "CACHED_MEMBERS", 0)
+    fresh = Recommender(large.folder, large.manifest).filters
+    asked = [Query([], categories=["half", str(n)]) for n in range(8)]
+    resolved = [fresh.resolve(query) for query in asked]
+    assert fresh.resolve(asked[-2]) is resolved[-2]
+    assert fresh.resolve(asked[0]) is not resolved[0]
 
 
 def test_replaying_the_past_ignores_stock_and_leaves_it_in_force(large):

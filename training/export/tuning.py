@@ -15,7 +15,6 @@ EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
 RECALL = "recall@20"
 WANTED_RECALL, NEGLIGIBLE = 0.994, 0.01
-SURPLUSES = (1, 3)
 WORTH_SCANNING, CHEAP_TO_SCAN = 64_000, 20_000
 """Items in a search: if that reaches the recall, and if nothing does."""
 
@@ -24,7 +23,7 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     """Build it, and describe it for the manifest."""
     from nextclick.index import IndexSearch
 
-    index = {"kind": in_own_process(build_index, version), "probes": 1, "surplus": 1}
+    index = {"kind": in_own_process(build_index, version), "probes": 1, "walks": False}
     manifest = manifest.model_copy(update={"index": index})
     exact = Recommender(version, manifest, exact=True).ignoring_stock().recommend_batch(queries)
     indexed = Recommender(version, manifest)
@@ -34,14 +33,14 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     cluster_size = indexed.tables["readable"].sum() / search.clusters
     most = min(max(int(WORTH_SCANNING / cluster_size), search.clusters // 8), search.clusters)
     cheap: list[tuple[float, dict[str, Any]]] = []
-    for search.surplus in SURPLUSES:
+    for search.walks in (False, True):
         for search.probes in _rising(most):
             found = indexed.ignoring_stock().recommend_batch(queries)
             recall = fmean(
                 overlap(mine.item_ids, theirs.item_ids)
                 for mine, theirs in zip(found, exact, strict=True)
             )
-            tried = index | {"probes": search.probes, "surplus": search.surplus, RECALL: recall}
+            tried = index | {"probes": search.probes, "walks": search.walks, RECALL: recall}
             if recall >= WANTED_RECALL:
                 return tried
             if not cheap or search.probes * cluster_size <= CHEAP_TO_SCAN:
