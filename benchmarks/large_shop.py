@@ -1,27 +1,22 @@
 """A simulated shop of any size with a briefly trained default model, for the serving benchmark.
 
-    python -m benchmarks.large_shop STORE FOLDER --n-items 1000000
+    python -m benchmarks.large_shop FOLDER --n-items 1000000
 
-The network makes one pass over the log, with fewer negatives. There is no validation fit: the blend
-comes from STORE, a default model without text. FOLDER gets the store and the latest sessions.
+It is `nextclick train --epochs 1` with a quarter of the negatives, and without text. FOLDER gets
+the store, and sessions that it has not seen.
 """
 
 import argparse
 from pathlib import Path
 
-from safetensors.torch import load_file
-
 from benchmarks.markdown import hr_and_mrr, table
 from model_store import ModelStore
 from nextclick import Recommender
 from training.evaluation import evaluate
-from training.fitting.hardware import open_hardware
-from training.items.numbering import number_items, renumber
 from training.logs.synthetic import write_shop
 from training.networks.gce_gnn import GceGnnConfig
-from training.options import TrainOptions
-from training.pipeline import first_manifest, write_version
-from training.recipe import CHECKPOINT_FILE, Recipe
+from training.options import NO_TEXT_ENCODER, TrainOptions
+from training.pipeline import train
 from training.sessions import Sessions
 from training.simulator import simulate
 
@@ -40,7 +35,6 @@ def compare_with_exact(store: ModelStore, unseen: Sessions) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.large_shop", description=__doc__)
-    parser.add_argument("store", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--n-items", type=int, required=True)
     parser.add_argument("--clicks-per-item", type=int, default=4)
@@ -49,19 +43,11 @@ def main() -> None:
     log, products = simulate(arguments.n_items, sessions + UNSEEN_SESSIONS)
     log, unseen = log.split(sessions)
     write_shop(arguments.folder, unseen, products[:1])
-    catalogue = {product.item_id: product for product in products}
-    log = renumber(log, number_items(catalogue))
 
-    recipe = Recipe.of(log, TrainOptions(epochs=1), {}, GceGnnConfig(negatives=512))
-    with open_hardware() as hardware:
-        trained = recipe.train(log, hardware)
-    stored = load_file(ModelStore(arguments.store).open().path / CHECKPOINT_FILE)
-    blend = {name: weights for name, weights in stored.items() if name.startswith("blend.")}
-    trained.model.load_state_dict(blend, strict=False)
     store = ModelStore(arguments.folder / "models")
-    with store.draft() as draft:
-        engine = write_version(draft, first_manifest(log, recipe), trained, log, catalogue, {})
-        store.promote(store.publish(draft, engine.manifest).name)
+    options = TrainOptions(epochs=1, text_encoder=NO_TEXT_ENCODER)
+    outcome = train(log, store, options, products=products, config=GceGnnConfig(negatives=512))
+    store.promote(outcome.version.name, force=True)
     print(compare_with_exact(store, unseen))
 
 

@@ -4,27 +4,38 @@
 # The stores stay in build/speed, and a second run reuses them.
 set -eu
 
-data=$1/diginetica
-stores=build/speed
+data=$1
+built=build/speed
 PATH=.venv/bin:$PATH
 
 train() {
-    store=$stores/$1
+    store=$built/$1
     shift
-    [ -d "$store/versions" ] || nextclick train "$data/train.parquet" --store "$store" "$@" >&2
+    [ -d "$store/versions" ] || nextclick train --store "$store" "$@" >&2
 }
 
-train default
-others=
-for model in sr-gnn tagnn fgnn gce-gnn-2hop; do
-    train $model --model $model --epochs 1
-    others="$others --model $stores/$model"
+clicks=$data/diginetica/train.parquet
+train default "$clicks"
+for model in sr-gnn tagnn fgnn covisit; do
+    train $model "$clicks" --model $model
 done
+train gce-gnn-2hop "$clicks" --model gce-gnn-2hop --epochs 1
+train nowplaying "$data/nowplaying/train.parquet"
+
+# CoRGi needs titles, which the public logs lack.
+titled=$built/titled
+[ -d $titled ] || nextclick simulate $titled --n-items 43000 --n-sessions 80000 >&2
+train corgi $titled/events.parquet --items $titled/items.parquet --model corgi --epochs 1
+
 for items in 1000000 2000000; do
-    shop=$stores/$items
-    [ -d $shop/models/versions ] || python -m benchmarks.large_shop $stores/default $shop --n-items $items
-    others="$others --large $shop/models $shop/events.parquet"
+    [ -d $built/$items/models/versions ] || python -m benchmarks.large_shop $built/$items --n-items $items
 done
 
-python -m benchmarks.serving $stores/default "$data/test.parquet" $others --plot build/latency.png
-python -m benchmarks.training "$data" $stores/default ${2:+--recbole "$2"}
+python -m benchmarks.serving $built/default "$data/diginetica/test.parquet" \
+    --model $built/sr-gnn --model $built/tagnn --model $built/fgnn \
+    --model $built/gce-gnn-2hop --model $built/covisit \
+    --shop $built/nowplaying "$data/nowplaying/test.parquet" \
+    --shop $built/corgi $titled/events.parquet \
+    --shop $built/1000000/models $built/1000000/events.parquet \
+    --shop $built/2000000/models $built/2000000/events.parquet
+python -m benchmarks.training "$data/diginetica" $built/default ${2:+--recbole "$2"}

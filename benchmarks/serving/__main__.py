@@ -1,6 +1,6 @@
 """Measures the service on one core, with Redis and the load on another.
 
-    python -m benchmarks.serving STORE LOG [--model STORE]... [--large STORE LOG]...
+    python -m benchmarks.serving STORE LOG [--model STORE]... [--shop STORE LOG]...
 
 Every case is run once a round, in turn, so that a machine's drift reaches both sides of a ratio.
 """
@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("store", type=Path, help="a store whose live version is the default model")
     add("log", type=Path, help="the sessions to ask about")
     add("--model", type=Path, action="append", default=[], help="another model's store, same log")
-    add("--large", type=Path, action="append", default=[], nargs=2, metavar=("STORE", "LOG"))
+    add("--shop", type=Path, action="append", default=[], nargs=2, metavar=("STORE", "LOG"))
     add("--seconds", type=int, default=2, help="for each measurement (default 2)")
     add("--rounds", type=int, default=3, help="measurements of each case (default 3)")
     add("--sessions", type=int, default=5000, help="how many of a log's latest (default 5000)")
@@ -84,12 +84,11 @@ def main() -> None:
         get, headline = cases.headline(rig, shop)
         tables = {shop.name: headline, **prepare(rig, shop, get, arguments)}
         sizes = [shop]
-        for store, log in arguments.large:
-            sizes.append(
-                large := Shop(rig, store, traffic.latest_sessions(log, arguments.sessions))
-            )
-            rows = [large.reads(large.name, get), *cases.narrowed(large, get, f"{large.name}, ")]
-            tables.setdefault("Catalogue size", []).extend(rows)
+        for store, log in arguments.shop:
+            other = Shop(rig, store, traffic.latest_sessions(log, arguments.sessions))
+            rows = [other.reads(other.name, get), *cases.narrowed(other, get, f"{other.name}, ")]
+            tables.setdefault("Other shops", []).extend(rows)
+            sizes.append(other)
 
         every_case = [case for rows in tables.values() for case in rows]
         measure(every_case, arguments.seconds, arguments.rounds)

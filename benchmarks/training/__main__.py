@@ -18,7 +18,7 @@ from training.simulator import simulate
 
 def each_network(arguments: argparse.Namespace, scratch: Path) -> str:
     log = read_log([arguments.data / "train.parquet"])
-    log = networks.sample_of(renumber(log, number_items(log.item_ids)))
+    log = networks.sample_of(renumber(log, number_items(log.item_ids)), 360_000)
     with open_hardware(arguments.device) as hardware:
         rates = {name: networks.examples_per_second(name, log, hardware) for name in NETWORKS}
     peer = arguments.recbole and networks.recbole_examples_per_second(arguments.recbole, log)
@@ -31,7 +31,7 @@ def catalogue_size(arguments: argparse.Namespace, scratch: Path) -> str:
     rows = []
     for items in (43_000, 1_000_000):
         log, _ = simulate(items, 600_000)
-        log = networks.sample_of(renumber(log, number_items(log.item_ids)))
+        log = networks.sample_of(renumber(log, number_items(log.item_ids)), 120_000)
         with open_hardware(arguments.device) as hardware:
             rate = networks.examples_per_second("gce-gnn", log, hardware)
         rows.append([f"{len(log.item_ids) - 1:,}", f"{512_000 / rate:.1f}"])

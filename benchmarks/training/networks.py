@@ -17,13 +17,12 @@ from training.networks.scorer import Scorer
 from training.sessions import Sessions
 from training.text.tables import TOKEN_WIDTH, TOKENS
 
-EXAMPLES = 120_000
 SAME_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
-def sample_of(log: Sessions) -> Sessions:
+def sample_of(log: Sessions, examples: int) -> Sessions:
     """Sessions from all of the log, over its whole catalogue."""
-    chance = EXAMPLES / log.example_count
+    chance = examples / log.example_count
     return log.keep_sessions(np.random.default_rng(0).random(len(log)) < chance)
 
 
