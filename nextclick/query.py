@@ -35,8 +35,9 @@ class Query:
     """Also report which words drew the attention; only `corgi` can."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.clicks, str):
-            raise QueryError(f"clicks must be a list, such as [{self.clicks!r}], not one string")
+        for name in ("clicks", "exclude", "categories", "candidates"):
+            if isinstance(value := getattr(self, name), str):
+                raise QueryError(f"{name} must be a list, such as [{value!r}], not one string")
         if not 1 <= self.k <= MAX_K:
             raise QueryError(f"k must be between 1 and {MAX_K}, not {self.k}")
         if self.exclude_seen not in ("none", "last", "all"):

@@ -85,12 +85,12 @@ class Recommender:
     ) -> Recommendations:
         """The k items most likely to be clicked next, after `clicks`, oldest first."""
         query = Query(
-            _texts("clicks", clicks),
+            _texts(clicks),
             k,
             exclude_seen,
-            _texts("exclude", exclude),
-            _texts("categories", categories),
-            None if candidates is None else _texts("candidates", candidates),
+            _texts(exclude),
+            _texts(categories),
+            None if candidates is None else _texts(candidates),
             explain,
         )
         return self.recommend_batch([query])[0]
@@ -169,7 +169,6 @@ class Recommender:
         return attended_words(latest, self.ranker.encoder, self.tables, self.catalogue)
 
 
-def _texts(name: str, values: Sequence[str | int]) -> list[str]:
-    if isinstance(values, str):
-        raise QueryError(f"{name} must be a list, such as [{values!r}], not one string")
-    return [str(value) for value in values]
+def _texts(values: Sequence[str | int]) -> Sequence[str]:
+    """A bare string is left for `Query` to refuse."""
+    return values if isinstance(values, str) else [str(value) for value in values]

@@ -41,6 +41,12 @@ def resized(table: Table, rows: int) -> Table:
     return np.concatenate([table, np.zeros((rows - len(table), *table.shape[1:]), table.dtype)])
 
 
+def unit_rows(vectors: Table) -> Table:
+    """Scaled to length 1; a zero row stays zero."""
+    scaled: Table = vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
+    return scaled
+
+
 class Ragged:
     """Rows of unequal length, held end to end in two tables."""
 

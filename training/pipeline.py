@@ -109,7 +109,7 @@ def write_version(
 def first_manifest(
     log: Sessions, recipe: Recipe, encoder: TextEncoder | None = None, start: Version | None = None
 ) -> Manifest:
-    options, schedule = recipe.options, recipe.schedule
+    options = recipe.options
     return Manifest(
         created_at=(now := datetime.now(UTC)),
         trained_at=now,
@@ -127,7 +127,7 @@ def first_manifest(
         ),
         settings={
             "network": recipe.config and recipe.config.model_dump(),
-            "schedule": (schedule.continued(options.epochs) if start else schedule).model_dump(),
+            "schedule": recipe.schedule_from(start).model_dump(),
             "blend": options.blend and recipe.config is not None,
             "text_encoder": encoder and {"name": encoder.name, "checksum": encoder.fingerprint},
             "trained_items": log.item_count,

@@ -57,6 +57,9 @@ class Recipe:
             config = config or NETWORKS[options.model][1]
         return cls(options, config, Schedule.suited_to(log, options.epochs, options.seed), text)
 
+    def schedule_from(self, start: Version | None) -> Schedule:
+        return self.schedule.continued(self.options.epochs) if start else self.schedule
+
     def train(
         self,
         log: Sessions,
@@ -75,9 +78,8 @@ class Recipe:
         weights = torch.randn(size, self.config.width).mul_(INITIAL_SPREAD)
         # A lone click is part of no example, and teaches nothing about its item's vector.
         clicks = log.keep_sessions(log.lengths > 1).clicks_per_item.astype(np.int32)
-        schedule, blend_is_fitted = self.schedule, False
+        schedule, blend_is_fitted = self.schedule_from(start), False
         if start is not None:
-            schedule = schedule.continued(self.options.epochs)
             blend_is_fitted = _restore_model(model, start)
             _restore_items(Learnt(weights.numpy(), clicks), log.item_ids, start)
         text = resized_text(self.text, size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextclick.tables import Items, Table
+from nextclick.tables import Items, Table, unit_rows
 from training.counting.global_graph import GlobalGraph
 
 CHUNK = 2048
@@ -31,7 +31,7 @@ def item_vectors(learnt: Learnt, graph: GlobalGraph, text: Mapping[str, Table]) 
     where they disagree. A rare one is drawn towards what its text suggests.
     """
     trained = learnt.clicks > 0
-    own = _unit(learnt.weights.astype(np.float32))
+    own = unit_rows(learnt.weights.astype(np.float32))
     own[~trained] = 0
     from_text = _regression(text["text_vectors"], own, trained) if text else None
     vectors = own.copy()
@@ -71,8 +71,3 @@ def _regression(texts: Table, own: Table, trained: Table) -> Table:
 def _weighted_sum(vectors: Table, items: Items, weights: Table) -> Table:
     total: Table = (weights[:, None] @ vectors[items]).squeeze(1)
     return total
-
-
-def _unit(vectors: Table) -> Table:
-    scaled: Table = vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
-    return scaled

@@ -15,6 +15,7 @@ from model_store import Version
 from model_store.disk import checksum
 from model_store.errors import NextclickError
 from nextclick.runtime import open_session
+from nextclick.tables import unit_rows
 
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 MAX_TOKENS = 64
@@ -51,9 +52,8 @@ class TextEncoder:
         for its_ids, states in zip(encoded, self._session.run(None, wanted)[0], strict=True):
             places = [at for at, token in enumerate(its_ids) if token not in self._markers]
             vectors = np.vstack([states[: len(its_ids)].mean(0), states[places[:tokens]]])
-            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             words = self._words([its_ids[at] for at in places], tokens)
-            readings.append(Reading(vectors.astype(np.float16), words))
+            readings.append(Reading(unit_rows(vectors).astype(np.float16), words))
         return readings
 
     def _words(self, ids: list[int], tokens: int) -> list[str]:

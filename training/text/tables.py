@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 
 from nextclick.catalogue import Product
-from nextclick.tables import Ragged, Table, resized
+from nextclick.tables import Ragged, Table, resized, unit_rows
 from training.own_process import in_own_process
 from training.progress import Progress, silent
 from training.text.cache import TextReader
@@ -97,5 +97,4 @@ def _principal_axes(sample: Table, width: int) -> Table:
 
 
 def _project(vectors: Table, projection: Table) -> Table:
-    projected: Table = vectors.astype(np.float32) @ projection[:-1] + projection[-1]
-    return projected / (np.linalg.norm(projected, axis=1, keepdims=True) + 1e-9)  # type: ignore[no-any-return]
+    return unit_rows(vectors.astype(np.float32) @ projection[:-1] + projection[-1])

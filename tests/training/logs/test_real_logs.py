@@ -1,17 +1,9 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from training.logs import LogOptions, read_catalogue, read_log
 from training.logs.published import read_published
 
-DATA = Path(os.environ.get("NEXTCLICK_TEST_DATA", ""))
 BY_NUMBER = LogOptions(session_column="1", time_column="2", item_column="3")
-
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("NEXTCLICK_TEST_DATA"), reason="NEXTCLICK_TEST_DATA names no data folder"
-)
 
 
 @pytest.mark.parametrize(
@@ -24,21 +16,21 @@ pytestmark = pytest.mark.skipif(
         ("wikispeedia/events.parquet", None, (124_081, 19_661, 4_023)),
     ],
 )
-def test_public_logs_are_read_whole(file, options, counts):
-    log = read_log([DATA / file], options)
+def test_public_logs_are_read_whole(real_data, file, options, counts):
+    log = read_log([real_data / file], options)
     assert (len(log.clicks), len(log), len(log.item_ids)) == counts
     assert log.reading["rejected"] == 0
 
 
-def test_the_papers_pickles_equal_the_parquet_files():
-    train, test = read_published(DATA / "tmall/as_published")
-    assert list(train) == list(read_log([DATA / "tmall/train.parquet"]))
-    assert list(test) == list(read_log([DATA / "tmall/test.parquet"]))
+def test_the_papers_pickles_equal_the_parquet_files(real_data):
+    train, test = read_published(real_data / "tmall/as_published")
+    assert list(train) == list(read_log([real_data / "tmall/train.parquet"]))
+    assert list(test) == list(read_log([real_data / "tmall/test.parquet"]))
     assert (train.example_count, test.example_count) == (351_268, 25_898)
 
 
-def test_a_public_catalogue():
-    products = read_catalogue(DATA / "wikispeedia/items.parquet")
+def test_a_public_catalogue(real_data):
+    products = read_catalogue(real_data / "wikispeedia/items.parquet")
     assert len(products) == 4_604
     assert products[1].title == "Åland"
     assert {"Countries", "European Geography"} < set(products[1].categories)
