@@ -11,9 +11,10 @@ from training.sessions import Sessions
 
 def newest_click(log: Sessions) -> datetime | None:
     """A click dated in the future has a wrong clock, and would hide the true ones to come."""
-    if log.times is None:
+    times = log.some_times if log.times is None else log.times
+    if times is None:
         return None
-    newest = log.times.max(where=log.times <= time(), initial=log.times.min())
+    newest = times.max(where=times <= time(), initial=times.min())
     return datetime.fromtimestamp(newest, UTC)
 
 

@@ -93,12 +93,13 @@ def _with_products(
 
 def _uncounted(log: Sessions, known: Knowledge, data: DataSummary) -> NDArray[np.bool_]:
     """Clicks after the cutoff, or on an item with none counted. Without times, all are new."""
-    files = log.reading.get("files", [])
-    untimed = [each["file"] for each in files if "time" not in each["columns"]]
-    if 0 < len(untimed) < len(files):
+    if log.some_times is not None:
+        files = log.reading["files"]
+        untimed = (each["file"] for each in files if not {"time", "date"} & each["columns"].keys())
         raise NextclickError(
-            f"{untimed[0]} has no times, and other files have: there is no telling which of its "
-            "clicks the live version has counted. Leave it out, or refresh with it alone."
+            f"{next(untimed, 'One file')} has no dates, and other files have: there is no telling "
+            "which of its clicks the live version has counted. Leave it out, or refresh with it "
+            "alone."
         )
     if log.times is None or data.cutoff is None:
         return np.ones(len(log.clicks), bool)

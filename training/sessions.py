@@ -20,6 +20,8 @@ class Sessions:
     """Session s is `clicks[offsets[s]:offsets[s + 1]]`."""
     times: NDArray[np.float64] | None = None
     """Epoch seconds of each click, if the log has times."""
+    some_times: NDArray[np.float64] | None = None
+    """In place of `times`, if only some of the log's files have dates: those of their clicks."""
     event_types: list[str] | None = None
     """The types that these clicks have, if the log has types."""
     reading: dict[str, Any] = field(default_factory=dict)

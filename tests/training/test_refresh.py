@@ -96,8 +96,15 @@ def test_a_click_from_the_future_does_not_move_the_cutoff_past_true_ones(without
 def test_files_with_and_without_times_are_not_mixed(without_text, tmp_path):
     (tmp_path / "old.csv").write_text("session,item\n1,a\n1,b\n")
     (tmp_path / "new.csv").write_text("session,item,time\n2,a,2026-03-01\n2,b,2026-03-01\n")
-    with pytest.raises(NextclickError, match=r"old\.csv has no times"):
+    with pytest.raises(NextclickError, match=r"old\.csv has no dates"):
         refresh(read_log(sorted(tmp_path.glob("*.csv"))), without_text)
+
+
+def test_a_date_column_counts_as_times(without_text, tmp_path):
+    (tmp_path / "old.csv").write_text("session,item,date\n1,sku-1,2025-03-01\n")
+    (tmp_path / "new.csv").write_text("session,item,time\n2,sku-2,2026-03-01 10:00\n")
+    outcome = refresh(read_log(sorted(tmp_path.glob("*.csv"))), without_text)
+    assert outcome.notes == ["Counted 1 clicks; 1 were from before the cutoff."]
 
 
 def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_products):

@@ -63,20 +63,23 @@ def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
     def place(source: int, line: int) -> str:
         return "line {line} of {file}".format(**rows.sources[source].place(line))
 
+    def truth(role: str, cell: str, source: int, line: int) -> bool | None:
+        try:
+            return is_true(cell)
+        except KeyError:
+            raise LogError(
+                f"The availability {cell[:40]!r} on {place(source, line)} is not yes, no, in "
+                f"stock, out of stock or a quantity; mend it, or give --items-column {role}=none."
+            ) from None
+
     products: dict[str, Product] = {}
     repeated = shortened = 0
     categories_in, is_true = cache(_categories), cache(_truth)
     result = rows.db.execute("SELECT * EXCLUDE (exported, fault) FROM rows WHERE fault IS NULL")
     while batch := result.fetchmany(10_000):
         for source, line, item_id, title, description, categories, stock, sold_out in batch:
-            try:
-                available = is_true(stock) is not False and not is_true(sold_out)
-            except KeyError:
-                raise LogError(
-                    f"The availability {(stock or sold_out)[:40]!r} on {place(source, line)} is "
-                    "not yes, no, in stock, out of stock or a quantity; mend it, or give "
-                    "--items-column available=none."
-                ) from None
+            available = truth("available", stock, source, line) is not False
+            available &= not truth("sold_out", sold_out, source, line)
             if "<" in description or "&" in description:
                 description = " ".join(html.unescape(HTML_TAG.sub(" ", description)).split())
             product = Product(

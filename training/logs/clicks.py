@@ -155,6 +155,8 @@ def _sorted_clicks(
         if _has_times(source) and (options.session_gap or "visitor" in source.chosen)
     ]
     leading = "position, " if not cut and _position_leads(rows, options) else ""
+    # The service has ended these sessions after a pause, however long their ids live on.
+    cut += [number for number, source in enumerate(rows.sources) if source.exported]
     arrays: dict[str, Any] = rows.db.execute(
         f"""SELECT session_key AS session, code AS item, coalesce(moment, '-inf') AS seconds,
                 row::UINTEGER AS row, list_contains({cut}::INT[], source) AS cuttable,

@@ -55,6 +55,8 @@ def open_tables(
             else:
                 yield delimited_table(db, str(path), copy, layout)
     except UnicodeError:
+        if ".jsonl" in path.suffixes:
+            raise LogError(f"{path} is not UTF-8, as JSON Lines must be; save it so.") from None
         raise LogError(
             f"{path} is not {encoding} text; if it is text at all, name its encoding, "
             f"as in {layout.encoding_flag} cp1252 or {layout.encoding_flag} utf-16."

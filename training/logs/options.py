@@ -1,4 +1,4 @@
-"""What a file cannot say about itself. Each field is a command-line flag of the same name."""
+"""What a file cannot say about itself. The command line has a flag for each field."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class LogOptions:
     event_types: Sequence[str] | None = None
     """Keep only these types, in any letter case. Events without a type always count."""
     session_gap: float | None = None
-    """Idle minutes that end a session: by default 30 for visitor ids, and never for session ids."""
+    """Idle minutes that end a session: by default 30, but never for the shop's session ids."""
     max_session_length: int = 1000
     """A session with more clicks is taken for a bot's, and left out."""
     date_order: DateOrder | None = None
@@ -33,7 +33,7 @@ class LogOptions:
 @dataclass(frozen=True)
 class CatalogueOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The column for any of item, title, description, categories and available."""
+    """The column for any of item, title, description, categories, available and sold_out."""
     log_item_column: str | None = None
     """What the log calls its item ids, which settles a choice such as between `id` and `sku`."""
     encoding: str = "utf-8"

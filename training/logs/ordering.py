@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from training.logs.times import EARLIEST
 from training.sessions import Sessions
 
 
@@ -53,9 +54,12 @@ class Clicks:
         np.minimum.at(first_click, items, np.arange(len(items)))
         by_appearance = np.argsort(first_click)
         clicked = by_appearance[: np.count_nonzero(first_click < len(items))]
+        dated = self.seconds >= EARLIEST
+        mixed = dated.any() and not dated.all()
         return Sessions(
             item_ids=item_ids[clicked].tolist(),
             clicks=np.argsort(by_appearance).astype(np.int32)[items],
             offsets=offsets,
-            times=self.seconds[at] if np.isfinite(self.seconds).all() else None,
+            times=self.seconds[at] if np.isfinite(self.seconds).all() and not mixed else None,
+            some_times=self.seconds[dated] if mixed else None,
         )

@@ -49,6 +49,8 @@ class Source:
     table: Table
     chosen: dict[str, int]
     unparsed: dict[int, str]
+    exported: bool
+    """By `nextclick events export`."""
 
     def place(self, line: int) -> dict[str, Any]:
         """Where the row that `rows` numbers `line` is in its file."""
@@ -112,7 +114,7 @@ class Rows:
                     {quoted(" ".join(chosen))} AS roles, {exported} AS exported
                 FROM ({table.query}) WHERE NOT blank)"""
         )
-        self.sources.append(Source(table, chosen, table.unparsed()))
+        self.sources.append(Source(table, chosen, table.unparsed(), exported))
 
     def _is_export(self, table: Table) -> bool:
         """Whether `events export` wrote it, in which case its ids are exactly as they were sent."""

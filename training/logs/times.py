@@ -16,10 +16,12 @@ CREATE MACRO from_epoch(number) AS plausible(number / CASE
 CREATE MACRO joined(day, clock) AS CASE WHEN day IS NULL THEN clock
     WHEN regexp_matches(clock, '^\d\d?:\d\d') THEN day || ' ' || clock
     ELSE coalesce(clock, day) END;
--- The spellings that cannot be mistaken. 1.4E+09 is a time that a spreadsheet has rounded.
+-- The spellings that cannot be mistaken. 1.4E+09 is a time that a spreadsheet has rounded,
+-- and 202403140900 is a date with its hour and minute.
 CREATE MACRO plain_time(text) AS CASE
     WHEN text[5] = '-' THEN from_iso(text)
-    WHEN NOT regexp_matches(text, '^\d[.,]?\d{{0,5}}[eE]') THEN from_epoch(as_number(text))
+    WHEN NOT regexp_matches(text, '^(?:\d[.,]?\d{{0,5}}[eE]|(?:19|20)\d{{10}}$)')
+        THEN from_epoch(as_number(text))
 END;
 
 -- What follows a date: an optional clock of 12 or 24 hours, and an optional zone.
@@ -68,8 +70,8 @@ WITH split AS (
     FROM split
 )
 SELECT spelled, number,
-    coalesce(with_clock(day, clock), CASE WHEN length(spelled) IN (8, 14)
-        THEN plausible(epoch(try_strptime(spelled, ['%Y%m%d', '%Y%m%d%H%M%S']))) END) AS certain,
+    coalesce(with_clock(day, clock), CASE WHEN length(spelled) IN (8, 12, 14) THEN plausible(
+        epoch(try_strptime(spelled, ['%Y%m%d', '%Y%m%d%H%M', '%Y%m%d%H%M%S']))) END) AS certain,
     with_clock(concat_ws('-', full_year(digits.year), digits.second, digits.first), clock)
         AS "day-first",
     with_clock(concat_ws('-', full_year(digits.year), digits.first, digits.second), clock)
@@ -87,7 +89,7 @@ def settle_spellings(db: DuckDBPyConnection, order: DateOrder | None) -> DateOrd
             min(spelled) FILTER ("month-first" IS NOT NULL AND "day-first" IS NULL),
             min(spelled) FILTER ("day-first" <> "month-first"),
             count(coalesce(certain, "day-first", "month-first"))
-                + (SELECT count(seconds) FROM rows),
+                + (SELECT count(seconds) FROM rows WHERE NOT exported),
             avg(({SERIAL_DAYS})::INT) > 0.75 FROM spellings"""
     ).fetchall()
     ask = "say which with --date-order day-first or --date-order month-first"

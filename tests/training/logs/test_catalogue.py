@@ -64,6 +64,8 @@ def test_availability_in_words_and_numbers(write):
 def test_an_unknown_availability_is_never_guessed(write):
     with pytest.raises(LogError, match="'ask us' on line 3"):
         read_catalogue(write("id,stock\na,1\nb,ask us\n"))
+    with pytest.raises(LogError, match=r"'maybe' on line 2.*sold_out=none"):
+        read_catalogue(write("id,stock,sold_out\na,5,maybe\n"))
 
 
 def test_a_repeated_row_is_merged_but_a_contradiction_is_refused(write):

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from training.cutoff import newest_click
 from training.logs import LogError, LogOptions, read_log
 
 T = 1_710_000_000
@@ -99,12 +100,12 @@ def test_bots_are_left_out_and_counted(read):
         read("session,item\ns,a\ns,b\ns,c\n", max_session_length=2)
 
 
-def export(write, name, *events, version=1):
+def export(write, name, *events, version=1, day=1):
     lines = [
         {
             "session_id": session,
             "item_id": item,
-            "timestamp": f"2024-06-01T00:00:00.{microsecond:06}Z",
+            "timestamp": f"2024-06-{day:02}T00:00:00.{microsecond:06}Z",
             "event_type": kind,
             "nextclick_export": version,
         }
@@ -129,10 +130,19 @@ def test_exports_join_a_log_that_needs_flags_of_its_own(write):
     assert list(read_log([folder, own], options)) == [["é"], ["é", "d"]]
 
 
-def test_a_log_without_times_is_older_than_the_exports(write):
-    log = read_log([export(write, "1", ("t", "new", 1, None)), write("session,item\ns,old\n")])
+@pytest.mark.parametrize("own", ["session,item\ns,old\n", "session,item,time\ns,old,90\n"])
+def test_a_log_without_dates_is_older_than_the_exports_which_give_the_cutoff(write, own):
+    log = read_log([export(write, "1", ("t", "new", 1, None)), write(own)])
     assert list(log) == [["old"], ["new"]]
     assert log.times is None
+    assert newest_click(log).isoformat() == "2024-06-01T00:00:00.000001+00:00"
+
+
+def test_an_exported_session_ends_at_a_pause_and_the_shops_own_keeps_its_order(write):
+    own = write(f"session,item,position,time\ns,second,2,{T}\ns,first,1,{T + 7200}\n")
+    export(write, "1", ("cookie", "a", 1, None), ("cookie", "b", 2, None))
+    folder = export(write, "2", ("cookie", "c", 1, None), day=20)
+    assert list(read_log([own, folder])) == [["first", "second"], ["a", "b"], ["c"]]
 
 
 def test_a_newer_export_is_refused_by_name(write):
