@@ -54,7 +54,7 @@ def visitor_routes(worker: Worker) -> APIRouter:
         arrived, duplicates = [event.item_id for event in stored], len(body) - len(stored)
         monitor.count(arrived, duplicates)
         if is_sampled:
-            monitor.offer(history, arrived)
+            monitor.offer(session_id, history, arrived)
         for event in stored:
             if event.recommendation_id:
                 lists.count_click(event.recommendation_id)

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from app import metrics
 from app.serving.lists import clicks_in
@@ -18,11 +19,17 @@ MAX_WAITING = 256
 BATCH = 16  # Requests wait while a batch runs.
 
 
+class Sample(NamedTuple):
+    session_id: str
+    before: list[Record]
+    click: Record
+
+
 class Monitor:
     def __init__(self, releases: Releases, share: float) -> None:
         self._releases = releases
         self._share = share
-        self._samples: deque[tuple[list[Record], Record]] = deque(maxlen=MAX_WAITING)
+        self._samples: deque[Sample] = deque(maxlen=MAX_WAITING)
         self._uncounted: list[str] = []
 
     def count(self, arrived: Sequence[str], duplicates: int) -> None:
@@ -36,12 +43,13 @@ class Monitor:
     def wants_sample(self) -> bool:
         return random.random() < self._share
 
-    def offer(self, history: list[Record], arrived: Sequence[str]) -> None:
+    def offer(self, session_id: str, history: list[Record], arrived: Sequence[str]) -> None:
         """Keep each click that just arrived with the session as it stood, to be ranked later."""
         first = len(history) - len(arrived)
         # An event that was inserted before others is no next click.
         if first >= 0 and [item for _, item, _ in history[first:]] == list(arrived):
-            self._samples.extend((history[:i], history[i]) for i in range(first, len(history)))
+            places = range(first, len(history))
+            self._samples.extend(Sample(session_id, history[:i], history[i]) for i in places)
 
     async def rank_samples(self) -> None:
         while self._samples:
@@ -55,22 +63,25 @@ class Monitor:
             self._releases.live.catalogue.ids.indices(arrived).tolist().count(0)
         )
 
-    def _rank(self, samples: list[tuple[list[Record], Record]]) -> None:
-        live = self._releases.live
-        samples = [sample for sample in samples if _is_example(*sample, live)]
-        if not samples:
-            return
-        targets = [item for _, (_, item, _) in samples]
-        for role, recommender in self._releases.by_role().items():
-            queries = [Query(clicks_in(before, recommender), K) for before, _ in samples]
+    def _rank(self, samples: list[Sample]) -> None:
+        """Visitors click what they are shown, so a canary is judged on its own sessions alone."""
+        releases, live = self._releases, self._releases.live
+        samples = [sample for sample in samples if _is_example(sample, live)]
+        for role, recommender in releases.by_role().items():
+            shown = recommender if role == "canary" else live
+            judged = [each for each in samples if releases.for_session(each.session_id) is shown]
+            if not judged:
+                continue
+            targets = [item for _, _, (_, item, _) in judged]
+            queries = [Query(clicks_in(sample.before, recommender), K) for sample in judged]
             _record(role, targets, recommender.recommend_batch(queries))
-            if recommender is live:
+            if role == "live":
                 _record("popular", targets, [live.popular(query) for query in queries])
 
 
-def _is_example(before: list[Record], click: Record, live: Recommender) -> bool:
+def _is_example(sample: Sample, live: Recommender) -> bool:
     """As in evaluation: not a session's first click, nor one that a served list leaves out."""
-    query, target = Query(clicks_in(before, live)), clicks_in([click], live)
+    query, target = Query(clicks_in(sample.before, live)), clicks_in([sample.click], live)
     return bool(query.clicks and target) and target[0] not in query.excluded()
 
 

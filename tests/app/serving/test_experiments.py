@@ -33,13 +33,20 @@ def test_a_canary_serves_its_share_of_sessions_and_a_shadow_serves_none(server):
 
 
 def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, shop_log):
-    sessions = list(shop_log)[-12:]
-    examples = [(s[:i], s[i]) for s in sessions for i in range(1, len(s)) if s[i] != s[i - 1]]
+    sessions, examples = list(shop_log)[-24:], {"live": [], "canary": []}
+    live = ModelStore(server.store).live()
+    for number, s in enumerate(sessions):
+        is_canary = server.recommend(f"live {number}")["model_version"] != live
+        pairs = [(s[:i], s[i]) for i in range(1, len(s)) if s[i] != s[i - 1]]
+        examples["canary" if is_canary else "live"] += pairs
     popular = engine.recommend([], k=21).item_ids
-    model_ranks = [rank_of(target, engine.recommend(seen).item_ids) for seen, target in examples]
-    popular_ranks = [
+    expected = {
+        role: [rank_of(target, engine.recommend(seen).item_ids) for seen, target in pairs]
+        for role, pairs in (examples | {"shadow": examples["live"]}).items()
+    }
+    expected["popular"] = [
         rank_of(target, [item for item in popular if item != seen[-1]][:20])
-        for seen, target in examples
+        for seen, target in examples["live"]
     ]
 
     for number, clicks in enumerate(sessions):
@@ -49,14 +56,14 @@ def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, sh
         server.post_events(f"live {number}", {"item_id": popular[0], "type": "cart"})
         server.post_events(f"live {number}", {"item_id": "late", "timestamp": "2020-01-01"})
 
-    wait_until(lambda: server.metric("nextclick_live_clicks_total") >= 4 * len(examples))
-    expected = dict.fromkeys(["live", "canary", "shadow"], model_ranks) | {"popular": popular_ranks}
+    sampled = sum(map(len, expected.values()))
+    wait_until(lambda: server.metric("nextclick_live_clicks_total") >= sampled)
     for role, ranks in expected.items():
-        assert server.metric("nextclick_live_clicks_total", role=role) == len(examples)
+        assert server.metric("nextclick_live_clicks_total", role=role) == len(ranks)
         assert server.metric("nextclick_live_hits_total", role=role) == np.isfinite(ranks).sum()
         total = server.metric("nextclick_live_reciprocal_rank_total", role=role)
         assert total == pytest.approx(reciprocal_rank(ranks, 20).sum())
-    assert np.isfinite(model_ranks).any()
+    assert np.isfinite(expected["live"]).any()
 
 
 def test_events_of_other_types_are_stored_and_skipped(server, engine):
