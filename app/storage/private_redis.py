@@ -46,7 +46,10 @@ def redis_url(settings: Settings) -> Iterator[str]:
     if settings.redis_url:
         yield settings.redis_url
     else:
-        with PrivateRedis(settings.store.resolve() / FOLDER, settings.redis_memory_mb).use() as url:
+        private = PrivateRedis(settings.store.resolve() / FOLDER, settings.redis_memory_mb)
+        with private.use() as url:
+            if "redis_memory_mb" in settings.model_fields_set:
+                private.set_cap()
             yield url
 
 
@@ -76,6 +79,11 @@ class PrivateRedis:
                     yield self._url
         finally:
             self._stop_if_unused()
+
+    def set_cap(self) -> None:
+        """An adopted server has the cap of the command that started it."""
+        with self._client() as client:
+            client.config_set("maxmemory", f"{self._memory_mb}mb")
 
     @contextmanager
     def _restarting(self) -> Iterator[None]:

@@ -29,3 +29,11 @@ def test_commands_share_one_durable_server_and_the_last_stops_it(tmp_path_factor
         client.ping()
     with redis_url(settings):
         assert client.get("kept") == "yes"
+
+
+def test_a_cap_that_is_given_reaches_a_server_that_already_runs(tmp_path):
+    with redis_url(Settings(store=tmp_path)) as url, redis.Redis.from_url(url) as client:
+        with redis_url(Settings(store=tmp_path, redis_memory_mb=64)):
+            pass
+        with redis_url(Settings(store=tmp_path)):
+            assert client.info()["maxmemory"] == 64 * 2**20
