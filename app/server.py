@@ -14,7 +14,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +59,10 @@ def serve(settings: Settings) -> None:
 
 
 def serve_demo(settings: Settings) -> None:
-    """The same on a Redis of its own: in this process, if no server is installed."""
-    unset = dict.fromkeys(["redis_url", "canary_version", "shadow_version"])
-    settings = settings.model_copy(update=unset)
+    """The same, but if no Redis server is installed, with one in this process."""
     if find_server():
         serve(settings)
         return
-    if not (find_spec("fakeredis") and find_spec("lupa")):
-        raise NextclickError("The demo needs redis-server, or: pip install 'fakeredis[lua]'")
     from fakeredis import FakeAsyncRedis
 
     with _listening(settings) as listener:

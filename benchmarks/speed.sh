@@ -11,7 +11,11 @@ PATH=.venv/bin:$PATH
 train() {
     store=$built/$1
     shift
-    [ -d "$store/versions" ] || nextclick train --store "$store" "$@" >&2
+    [ ! -f "$store/releases.json" ] || return 0
+    # A briefly trained model that the gate refuses (status 3) can still be timed.
+    nextclick train --store "$store" "$@" >&2 || [ $? = 3 ]
+    [ -f "$store/releases.json" ] || nextclick models promote "$(ls "$store/versions" | tail -1)" \
+        --force --store "$store" >&2
 }
 
 clicks=$data/diginetica/train.parquet
@@ -28,7 +32,8 @@ titled=$built/titled
 train corgi $titled/events.parquet --items $titled/items.parquet --model corgi --epochs 1
 
 for items in 1000000 2000000; do
-    [ -d $built/$items/models/versions ] || python -m benchmarks.large_shop $built/$items --n-items $items
+    [ -f $built/$items/models/releases.json ] ||
+        python -m benchmarks.large_shop $built/$items --n-items $items
 done
 
 python -m benchmarks.serving $built/default "$data/diginetica/test.parquet" \

@@ -41,7 +41,8 @@ class ModelStore:
         name = self.live() if name is None else name
         if name is None:
             raise StoreError(
-                f"{self.root} has no live model. Run `nextclick train LOG --store {self.root}`, "
+                f"The store {self.root} has no live model. "
+                f"Run `nextclick train LOG --store {self.root}`, "
                 "or promote one of the versions in `nextclick models list`."
             )
         with self.hold(name):

@@ -94,8 +94,11 @@ class Filters:
 
     def _make_room(self) -> None:
         cached, members = self._by_categories, CACHED_MEMBERS + 2 * len(self._readable)
-        while len(cached) >= self._cache_size or sum(map(len, cached.values())) > members:
+        while len(cached) >= self._cache_size or self._cached_members() > members:
             del cached[next(iter(cached))]
+
+    def _cached_members(self) -> int:
+        return sum(len(each) + len(each.reserves) for each in self._by_categories.values())
 
     def _collect(self, categories: frozenset[str]) -> Allowed:
         if categories:

@@ -62,7 +62,6 @@ class Recommendations:
     scores: list[float]
     source: Source
     model_version: str
-    unknown_clicks: int = 0
     attention: dict[str, list[tuple[str, float]]] | None = None
     """On request: for each clicked item, its words and their share of the attention."""
 

@@ -129,7 +129,6 @@ class Recommender:
         for number, (query, session) in enumerate(zip(queries, sessions, strict=True)):
             if not session:
                 lists[number] = self.popular(query)
-            lists[number].unknown_clicks = len(query.clicks) - len(session)
             if query.explain:
                 lists[number].attention = self._explain(session)
         return [lists[number] for number in range(len(queries))]

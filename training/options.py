@@ -23,4 +23,3 @@ class TrainOptions(BaseModel, frozen=True, extra="forbid"):
     """Start from the live version's weights."""
     text_encoder: str | None = None
     """A Hugging Face id or a folder; a MiniLM by default; "none" to leave the text unread."""
-    synthetic: bool = False

@@ -122,7 +122,7 @@ def first_manifest(
             items=len(log.item_ids) - 1,
             cutoff=newest_click(log),
             event_types=log.event_types,
-            synthetic=options.synthetic or bool(log.reading.get("synthetic")),
+            synthetic=bool(log.reading.get("synthetic")),
             reading=log.reading,
         ),
         settings={

@@ -6,6 +6,7 @@ from time import monotonic
 
 from model_store import Manifest, ModelStore, Version
 from nextclick import Recommender
+from training.export.tuning import RECALL
 from training.report import write_report
 from training.sessions import Sessions
 
@@ -35,6 +36,6 @@ def release(
     version = store.publish(draft.folder, manifest)
     if not manifest.objections:
         store.promote(version.name)
-    if manifest.index and (recall := manifest.index["recall@20"]) < LOW_RECALL:
+    if manifest.index and (recall := manifest.index[RECALL]) < LOW_RECALL:
         notes = [*notes, f"The search index finds only {recall:.1%} of an exact search's top 20."]
     return Outcome(version, not manifest.objections, monotonic() - started, notes)

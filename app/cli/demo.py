@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import sys
 from contextlib import redirect_stdout
@@ -41,8 +40,9 @@ def demo(
     Example:
       nextclick demo --port 8080
     """
-    has_redis = shutil.which("redis-server") or shutil.which("valkey-server")
-    require(TRAINER if has_redis else TRAINER | {"fakeredis": "demo"})
+    from app.storage.private_redis import find_server
+
+    require(TRAINER if find_server() else TRAINER | {"fakeredis": "demo", "lupa": "demo"})
     for variable in [name for name in os.environ if name.upper().startswith("NEXTCLICK_")]:
         del os.environ[variable]  # they describe a real service
     port = _free_port(port)
@@ -77,7 +77,7 @@ def _train(store: ModelStore, out: Output) -> list["Product"]:
     out.say(f"Training on a synthetic shop: {len(products):,} products, {len(log):,} sessions.\n")
     from training import pipeline
 
-    options = TrainOptions(device="cpu", text_encoder=NO_TEXT_ENCODER, synthetic=True)
+    options = TrainOptions(device="cpu", text_encoder=NO_TEXT_ENCODER)
     with redirect_stdout(sys.stderr):
         outcome = pipeline.train(log, store, options, products=products, progress=progress)
     assert outcome is not None

@@ -4,9 +4,11 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Option
+
+from nextclick import query
 
 Command = Callable[..., None]
 Given = dict[str, Any]
@@ -19,11 +21,11 @@ VersionName = Annotated[
     str | None, Option("--version", metavar="V", help="A version other than the live one.")
 ]
 Device = Annotated[
-    Literal["auto", "cpu", "cuda", "webgpu"],
+    query.Device,
     Option(envvar="NEXTCLICK_DEVICE", help="Where the model runs; auto takes a CUDA card if any."),
 ]
 ExcludeSeen = Annotated[
-    Literal["none", "last", "all"], Option(help="Which of the session's own items to leave out.")
+    query.ExcludeSeen, Option(help="Which of the session's own items to leave out.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 

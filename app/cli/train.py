@@ -89,7 +89,6 @@ def train(
             seed=seed,
             warm_start=warm_start,
             text_encoder=text_encoder,
-            synthetic=log.reading["synthetic"],
         )
         from training import pipeline
 

@@ -1,4 +1,4 @@
-"""The cheapest search of the index that gives nearly the lists of an exact one."""
+"""Widening the search of the index until it gives nearly the lists of an exact one."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -80,7 +80,7 @@ def _examples(recommender: Recommender, sessions: Sessions) -> list[Example]:
     chosen = suitable[:: max(len(suitable) // EXAMPLES, 1)][:EXAMPLES]
     examples = []
     for *clicks, target in sessions.keep_sessions(np.isin(np.arange(len(sessions)), chosen)):
-        [found] = recommender.recommend_batch([Query(clicks)])
+        [found] = recommender.ignoring_stock().recommend_batch([Query(clicks)])
         rank = rank_of(target, found.item_ids)
         examples.append(
             Example(

@@ -23,7 +23,7 @@ expect.set_options(timeout=20_000)
 def store(shop_log, shop_products, tmp_path_factory):
     models = ModelStore(tmp_path_factory.mktemp("store"))
     products = [replace(shop_products[0], title=HOSTILE_TITLE), *shop_products[1:]]
-    options = TrainOptions(model="covisit", text_encoder=NO_TEXT_ENCODER, synthetic=True)
+    options = TrainOptions(model="covisit", text_encoder=NO_TEXT_ENCODER)
     outcome = pipeline.train(shop_log, models, options, products=products)
     models.promote(outcome.version.name, force=True)
     return models.root

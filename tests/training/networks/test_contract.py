@@ -98,7 +98,7 @@ def test_onnx_equals_the_saved_torch_model_from_one_click_to_the_cap(version, en
 def test_unknown_items_are_skipped_and_old_clicks_forgotten(engine, ring, sessions):
     found = engine.recommend(["?", ring[0], "", ring[1], "item-1\0"], exclude_seen="none")
     assert_same(found, engine.recommend(ring[:2], exclude_seen="none"))
-    assert (found.source, found.unknown_clicks) == ("model", 3)
+    assert found.source == "model"
     assert engine.recommend(["?"]).source == engine.recommend([]).source == "popular"
     assert_same(engine.recommend(ring[90:] + sessions[-1]), engine.recommend(sessions[-1]))
 
