@@ -107,5 +107,7 @@ class Lane(Generic[Op]):
         try:
             while self._batches:
                 await self._batches.popleft().deliver(self._send)
+                if self._batches:
+                    await asyncio.sleep(0)  # Requests that have been read can still join the next.
         finally:
             self._sender = None
