@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--model", type=Path, action="append", default=[], help="another model's store, same log")
     add("--shop", type=Path, action="append", default=[], nargs=2, metavar=("STORE", "LOG"))
     add("--seconds", type=int, default=2, help="for each measurement (default 2)")
-    add("--rounds", type=int, default=3, help="measurements of each case (default 3)")
+    add("--rounds", type=int, default=5, help="measurements of each case (default 5)")
     add("--sessions", type=int, default=5000, help="how many of a log's latest (default 5000)")
     add("--skip", choices=PARTS, nargs="+", default=[], help="parts to leave out")
     add("--plot", type=Path, default=Path("build/latency.png"), help="default build/latency.png")
