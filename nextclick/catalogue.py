@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 import orjson
+from xxhash import xxh3_64_intdigest
 
 from nextclick.tables import Items, Ragged, Table
 
@@ -27,16 +28,30 @@ class Product:
 
 
 class Names:
-    """Strings and their indices, with no dictionary for each worker to build."""
+    """Strings and their indices, with no dictionary for each worker to build.
+
+    They are found by their sorted hashes: searching the strings themselves misses the processor's
+    cache at nearly every step.
+    """
 
     def __init__(self, tables: Mapping[str, Table], name: str) -> None:
         self._names, self._order = tables[name], tables[f"{name}_order"]
+        self._hashes = tables[f"{name}_hashes"]
+        self._most_alike = int(tables[f"{name}_most_alike"][0])
+        """How many share one hash; all but always 1."""
 
     @staticmethod
     def pack(name: str, names: Iterable[str]) -> dict[str, Table]:
         """The first of `names` must be the empty string, which stands for any unknown one."""
-        packed = np.array([text.encode() + END for text in names])
-        return {name: packed, f"{name}_order": np.argsort(packed)}
+        encoded = [text.encode() + END for text in names]
+        hashes = _hashes_of(encoded)
+        order = np.argsort(hashes).astype(np.int32)
+        return {
+            name: np.array(encoded),
+            f"{name}_order": order,
+            f"{name}_hashes": hashes[order],
+            f"{name}_most_alike": np.unique(hashes, return_counts=True)[1].max(keepdims=True),
+        }
 
     def __len__(self) -> int:
         return len(self._names)
@@ -44,9 +59,11 @@ class Names:
     def indices(self, names: Iterable[str]) -> Items:
         """0 for those that are unknown."""
         encoded = [name.encode(errors="surrogatepass") + END for name in names]
-        keys = np.array(encoded, self._names.dtype)
-        nearest = self._order.take(self._names.searchsorted(keys, sorter=self._order), mode="clip")
-        found: Items = (nearest * (self._names[nearest] == keys)).astype(np.int32)
+        keys, found = np.array(encoded, self._names.dtype), np.zeros(len(encoded), np.int32)
+        first = self._hashes.searchsorted(_hashes_of(encoded))
+        for step in range(self._most_alike):
+            nearest = self._order.take(first + step, mode="clip")
+            found |= nearest * (self._names[nearest] == keys)
         return found
 
     def names(self, indices: Items) -> list[str]:
@@ -120,6 +137,10 @@ class Catalogue:
             return Product("")
         item_id, title, description, categories, available = orjson.loads(row.data)
         return Product(item_id, title, description, tuple(categories), available)
+
+
+def _hashes_of(encoded: Sequence[bytes]) -> Table:
+    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
 
 
 def _serialise(row: Product) -> bytes:

@@ -40,3 +40,9 @@ def test_a_long_session_does_not_pad_many_short_ones():
         slice(0, 20),
         slice(20, 21),
     ]
+
+
+def test_ids_that_share_a_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr("nextclick.catalogue.xxh3_64_intdigest", len)
+    ids = Catalogue(Catalogue.pack(["", "a", "bb", "c", "dd", "e"], {})).ids
+    assert ids.indices(["e", "dd", "x", "a", "c", "bb", "long"]).tolist() == [5, 4, 0, 1, 3, 2, 0]
