@@ -1,31 +1,21 @@
 """The command line, timed from outside as a user waits for it."""
 
-import os
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from time import perf_counter
 
 from training.logs.synthetic import write_shop
 from training.simulator import simulate
 
 NEXTCLICK = Path(sys.executable).with_name("nextclick")
+STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
 def timed(*arguments: object) -> list[str]:
     """Seconds, CPU seconds, and the peak resident memory in GB."""
-    started = perf_counter()
-    process = subprocess.Popen([NEXTCLICK, *map(str, arguments)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"nextclick {arguments} failed")
-    figures = (
-        perf_counter() - started,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss * 1024 / 1e9,
-    )
-    return [f"{figure:.2f}" for figure in figures]
+    command = [sys.executable, "-P", STOPWATCH, NEXTCLICK, *map(str, arguments)]
+    return subprocess.check_output(command, text=True).split()
 
 
 def training_on(clicks: int, folder: Path) -> list[str]:

@@ -38,7 +38,8 @@ def verdict(manifest: Manifest) -> tuple[str, bool]:
             f"The model leads, but is within the margin of error of {', and '.join(doubts)}.",
             True,
         )
-    return "The model beats every baseline on HR@20 and MRR@20.", True
+    rivals = "every other baseline" if manifest.model in manifest.baselines else "every baseline"
+    return f"The model beats {rivals} on HR@20 and MRR@20.", True
 
 
 def splits(scores: Scores) -> list[tuple[str, Scores]]:
