@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: benchmarks/speed.sh DATA [RECBOLE_PYTHON]
-# Every table of docs/performance.md, in about two hours on two otherwise idle cores.
+# Every table of docs/performance.md, in about three hours on two otherwise idle cores.
 # The stores stay in build/speed, and a second run reuses them.
 set -eu
 

@@ -81,6 +81,6 @@ def plot(points: Sequence[Point], title: str, path: Path) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
-    axes.legend(frameon=False, loc="upper left", ncols=4)
+    figure.legend(frameon=False, loc="outside lower center", ncols=4)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)
