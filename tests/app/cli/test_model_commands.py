@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -104,7 +105,7 @@ def test_exported_events_read_back_as_they_were_stored(nextclick, store, tmp_pat
     with Server(store, tmp_path) as server:
         server.click("visitor", "007", " b", "007", "null")
         first = nextclick("events", "export", "exports", "--store", store, "--json").json
-        late = {"item_id": "earlier", "type": "view", "timestamp": "2024-01-01T00:00:00Z"}
+        late = {"item_id": "earlier", "type": "view", "timestamp": time.time() - 600}
         server.post_events("visitor", [late, {"item_id": "last"}]).raise_for_status()
         assert "Wrote 2 events" in nextclick("events", "export", "exports", "--store", store).out
         stored = server.history("visitor")
