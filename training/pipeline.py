@@ -78,7 +78,7 @@ def train(
         if isinstance(final.model, NetworkModel) and isinstance(first.model, NetworkModel):
             final.model.adopt_second_stage(first.model)
         with store.draft() as folder:
-            engine = write_version(folder, manifest, final, log, catalogue, text)
+            engine = _write_version(folder, manifest, final, log, catalogue, text)
             results = {
                 "learning_curve": list(first.learning_curve),
                 "test": evaluate(engine, test, progress=progress) if test else None,
@@ -88,7 +88,7 @@ def train(
             return release(store, engine, manifest, started, notes, examples)
 
 
-def write_version(
+def _write_version(
     folder: Path,
     manifest: Manifest,
     trained: Trained,

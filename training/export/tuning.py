@@ -35,6 +35,7 @@ def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> 
     cheap: list[tuple[float, dict[str, Any]]] = []
     for search.walks in (False, True):
         for search.probes in _rising(most):
+            # Afresh each time: an allowed set keeps the search that was planned for it.
             found = indexed.ignoring_stock().recommend_batch(queries)
             recall = fmean(
                 overlap(mine.item_ids, theirs.item_ids)

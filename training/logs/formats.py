@@ -33,6 +33,7 @@ def open_tables(
     db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout, encoding: str
 ) -> Iterator[Table]:
     """One table, or one for each sheet. Each lives in the scratch file `copy` until the next."""
+    json_lines = ".jsonl" in path.suffixes
     try:
         if not path.is_file():
             raise LogError(f"{path} is a pipe or a device; save the log to a file first.")
@@ -45,7 +46,6 @@ def open_tables(
         elif mark in WORKBOOK_MARKS:
             yield from _sheets(db, path, copy, layout)
         else:
-            json_lines = ".jsonl" in path.suffixes
             if json_lines:  # always UTF-8, whatever the CSV beside it is in
                 encoding = "utf-8"
             with OPENERS.get(mark[:2], open)(path, "rt", encoding=encoding) as text:
@@ -55,7 +55,7 @@ def open_tables(
             else:
                 yield delimited_table(db, str(path), copy, layout)
     except UnicodeError:
-        if ".jsonl" in path.suffixes:
+        if json_lines:
             raise LogError(f"{path} is not UTF-8, as JSON Lines must be; save it so.") from None
         raise LogError(
             f"{path} is not {encoding} text; if it is text at all, name its encoding, "

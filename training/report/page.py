@@ -78,9 +78,9 @@ def _examples(recommender: Recommender, sessions: Sessions) -> list[Example]:
     ends = sessions.offsets[longer + 1]
     suitable = longer[sessions.clicks[ends - 1] != sessions.clicks[ends - 2]]
     chosen = suitable[:: max(len(suitable) // EXAMPLES, 1)][:EXAMPLES]
-    examples = []
+    replaying, examples = recommender.ignoring_stock(), []
     for *clicks, target in sessions.keep_sessions(np.isin(np.arange(len(sessions)), chosen)):
-        [found] = recommender.ignoring_stock().recommend_batch([Query(clicks)])
+        [found] = replaying.recommend_batch([Query(clicks)])
         rank = rank_of(target, found.item_ids)
         examples.append(
             Example(
