@@ -40,12 +40,10 @@ class Worker:
         await self.releases.start()
         chores = self._follow_redis, self.releases.follow_store, self.monitor.rank_samples
         await self._follow_redis()
-        stopping = asyncio.Event()
-        tasks = [asyncio.create_task(_repeat(chore, stopping)) for chore in chores]
+        tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
         try:
             yield
         finally:
-            stopping.set()  # On Python 3.11, redis-py can swallow a cancellation.
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -68,9 +66,9 @@ class Worker:
         metrics.REDIS_UP.set(self.redis_is_up)
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
     last_fault = None
-    while not stopping.is_set():
+    while True:
         try:
             await chore()
             last_fault = None

@@ -6,6 +6,7 @@ Each network is trained, served from both devices, and fails the run if their li
 """
 
 import argparse
+from itertools import batched
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -29,8 +30,8 @@ def microseconds(engine: Recommender, queries: list[Query]) -> str:
     times = []
     for size in (1, 64):
         started = perf_counter()
-        for start in range(0, len(queries), size):
-            engine.recommend_batch(queries[start : start + size])
+        for batch in batched(queries, size, strict=False):
+            engine.recommend_batch(batch)
         times.append(f"{1e6 * (perf_counter() - started) / len(queries):,.0f}")
     return " / ".join(times)
 

@@ -32,7 +32,7 @@ class Bipartite:
     labels: Tensor
     size: int
 
-    def __getitem__(self, edges: Tensor) -> "Bipartite":
+    def __getitem__(self, edges: Tensor) -> Bipartite:
         return Bipartite(self.users[edges], self.items[edges], self.labels[edges], self.size)
 
     def from_sessions(self, states: Tensor) -> Tensor:

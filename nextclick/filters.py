@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from nextclick.catalogue import Catalogue
 from nextclick.query import Query
 from nextclick.tables import Items, Table
-
-Form = TypeVar("Form")
 
 CACHED_SETS = 256
 CACHED_ITEMS = 2**27
@@ -47,7 +45,7 @@ class Allowed:
         )
         return kept
 
-    def as_form(self, convert: Callable[[Items], Form]) -> Form:
+    def as_form[Form](self, convert: Callable[[Items], Form]) -> Form:
         """The set as one retriever needs it, such as a bitmap, made once."""
         if convert not in self._forms:
             self._forms[convert] = convert(self.items)

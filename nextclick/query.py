@@ -70,7 +70,7 @@ class Recommendations:
         return list(self)
 
     def __iter__(self) -> Iterator[ScoredItem]:
-        return map(ScoredItem, self.item_ids, self.scores)
+        return map(ScoredItem, self.item_ids, self.scores, strict=True)
 
     def __len__(self) -> int:
         return len(self.item_ids)

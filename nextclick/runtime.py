@@ -37,7 +37,7 @@ class Runtime:
         self._tables = tables
         self._resident: dict[str, Value] = {}
 
-    def open(self, path: Path) -> "Graph":
+    def open(self, path: Path) -> Graph:
         try:
             return Graph(self, open_session(path, self.device, self.threads))
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
@@ -46,7 +46,7 @@ class Runtime:
             cause = str(error).rsplit(". ", 1)[-1]
             raise DeviceError(f"ONNX Runtime could not start on {self.device}: {cause}") from error
 
-    def table(self, name: str, graph: "Graph") -> Value | None:
+    def table(self, name: str, graph: Graph) -> Value | None:
         if name in self._tables and name not in self._resident:
             self._resident[name] = graph.upload(self._tables[name])
         return self._resident.get(name)

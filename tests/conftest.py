@@ -11,6 +11,8 @@ from training.simulator import simulate
 
 # The models here are small, and two test processes share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# pytest's own filter does not reach the servers and commands that the tests start.
+os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning"
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ class NetworkModel(Model):
         self.scorer, self.blend = scorer, blend
         self.eval()
 
-    def adopt_second_stage(self, other: "NetworkModel") -> None:
+    def adopt_second_stage(self, other: NetworkModel) -> None:
         """What was fitted on held-out sessions for the network before its refit."""
         self.blend = other.blend
         if self.scorer.repeat_head and other.scorer.repeat_head:

@@ -8,14 +8,12 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from model_store.errors import NextclickError
 
-Result = TypeVar("Result")
 
-
-def in_own_process(function: Callable[..., Result], *arguments: Any) -> Result:
+def in_own_process[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     job = pickle.dumps((function, arguments))
     done = subprocess.run([sys.executable, "-P", __file__], input=job, stdout=subprocess.PIPE)
     if done.returncode:

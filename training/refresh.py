@@ -125,4 +125,4 @@ def _sample(log: Sessions | None, known: Knowledge) -> list[Query]:
         return sample_queries(log)
     clicks = known.counts.click_counts[:, 0].astype(np.float64)
     items = np.random.default_rng(0).choice(len(clicks), SAMPLE, p=clicks / clicks.sum())
-    return [Query([known.item_ids[item]]) for item in items]
+    return [Query([known.item_ids[item]]) for item in items.tolist()]

@@ -73,7 +73,7 @@ def visitor_routes(worker: Worker) -> APIRouter:
         _check_explain(options, releases.for_session(session_id))
         try:
             history = await sessions.history(session_id)
-        except (RedisUnavailable, RedisUnsuitable):
+        except RedisUnavailable, RedisUnsuitable:
             query = options.query([], options.k)
             return lists.fall_back(releases.for_session(session_id), query, "redis")
         recommender = releases.for_session(session_id)

@@ -70,7 +70,7 @@ def _free_port(port: int) -> int:
         ) from None
 
 
-def _train(store: ModelStore, out: Output) -> list["Product"]:
+def _train(store: ModelStore, out: Output) -> list[Product]:
     from training.simulator import simulate
 
     log, products = simulate(DEMO_ITEMS, DEMO_SESSIONS)
@@ -87,7 +87,7 @@ def _train(store: ModelStore, out: Output) -> list["Product"]:
     return products
 
 
-def _invite(url: str, products: list["Product"], out: Output) -> None:
+def _invite(url: str, products: list[Product], out: Output) -> None:
     def post(path: str, body: object) -> str:
         return f"curl -s '{url}{path}' -H 'Content-Type: application/json' -d '{json.dumps(body)}'"
 

@@ -78,7 +78,7 @@ catalogue_flags = flag_group(
 )
 
 
-def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str) -> "Sessions":
+def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str) -> Sessions:
     from training.logs import LogOptions, read_log
     from training.logs.account import describe_log
 
@@ -89,8 +89,8 @@ def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str)
 
 
 def read_products(
-    catalogue: Given, reader: Given, log: "Sessions | None", out: Output
-) -> tuple[list["Product"], dict[str, Any] | None]:
+    catalogue: Given, reader: Given, log: Sessions | None, out: Output
+) -> tuple[list[Product], dict[str, Any] | None]:
     """Nothing, without `--items`."""
     from training.logs import CatalogueOptions, inspect_catalogue
     from training.logs.account import describe_catalogue

@@ -14,8 +14,6 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from training.progress import Step
-
 PIPED_WIDTH = 400  # wide enough that a table read by a program is never folded
 
 
@@ -84,7 +82,7 @@ class Output:
             self._console.print(Text.from_ansi(line.rstrip()), soft_wrap=True)
 
 
-def progress(steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
+def progress[Step](steps: Iterable[Step], description: str, total: int) -> Iterator[Step]:
     """A `training.progress.Progress` that draws a bar, on a terminal only."""
     count = (bars.BarColumn(), bars.TaskProgressColumn(), "ETA", bars.TimeRemainingColumn())
     with _display(*count) as display:

@@ -141,7 +141,7 @@ def refresh(
     _conclude(outcome, store, {}, out)
 
 
-def _conclude(outcome: "Outcome", store: Path, scores: dict[str, Any], out: Output) -> None:
+def _conclude(outcome: Outcome, store: Path, scores: dict[str, Any], out: Output) -> None:
     version = outcome.version
     for note in outcome.notes:
         out.say(note)

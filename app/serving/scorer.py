@@ -1,6 +1,8 @@
 """Lets waiting requests share one run of the model."""
 
 import asyncio
+from collections.abc import Sequence
+from itertools import batched
 from time import perf_counter
 
 from app import metrics
@@ -9,7 +11,7 @@ from nextclick.query import Query, Recommendations, StageSeconds
 
 MAX_BATCH = 128
 
-_Waiting = list[tuple[Query, asyncio.Future[Recommendations]]]
+type _Waiting = tuple[Query, asyncio.Future[Recommendations]]
 
 
 class Scorer:
@@ -20,7 +22,7 @@ class Scorer:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[Recommender, _Waiting] = {}
+        self._waiting: dict[Recommender, list[_Waiting]] = {}
         self._waiting_since = 0.0
 
     def submit(self, recommender: Recommender, query: Query) -> asyncio.Future[Recommendations]:
@@ -35,12 +37,12 @@ class Scorer:
     def _run_waiting(self) -> None:
         by_recommender, self._waiting = self._waiting, {}
         for recommender, waiting in by_recommender.items():
-            for start in range(0, len(waiting), MAX_BATCH):
+            for batch in batched(waiting, MAX_BATCH, strict=False):
                 metrics.QUEUE_SECONDS.observe(perf_counter() - self._waiting_since)
-                _run(recommender, waiting[start : start + MAX_BATCH])
+                _run(recommender, batch)
 
 
-def _run(recommender: Recommender, batch: _Waiting) -> None:
+def _run(recommender: Recommender, batch: Sequence[_Waiting]) -> None:
     seconds = StageSeconds()
     try:
         lists = recommender.recommend_batch([query for query, _ in batch], seconds)

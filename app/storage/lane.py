@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from app.storage.database import RedisUnavailable
 
@@ -20,10 +20,7 @@ class Operation(Protocol):
         """How many writes it makes: 0 for a read."""
 
 
-Op = TypeVar("Op", bound=Operation)
-
-
-class _Batch(Generic[Op]):
+class _Batch[Op: Operation]:
     """Operations that travel together, under one timer."""
 
     def __init__(self, read_timeout: float, write_timeout: float) -> None:
@@ -77,7 +74,7 @@ class _Batch(Generic[Op]):
                 reply.set_exception(RedisUnavailable(TOO_SLOW))
 
 
-class Lane(Generic[Op]):
+class Lane[Op: Operation]:
     """One call is in flight at a time, and whatever arrives meanwhile goes in the next.
 
     So a lone request is sent at once, and batches grow with the load by themselves. `send`

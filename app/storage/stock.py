@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from itertools import batched
 from typing import Protocol
 
 from app.storage import keys
@@ -51,9 +52,7 @@ class Stock:
     async def attach(self, follower: Follower) -> None:
         """Give it what is known, a page at a time so that requests go on, and all later changes."""
         self._followers.append(follower)
-        known = list(self._overrides)
-        for start in range(0, len(known), PAGE):
-            page = known[start : start + PAGE]
+        for page in batched(list(self._overrides), PAGE, strict=False):
             follower.set_availability({item_id: self._overrides[item_id] for item_id in page})
             await asyncio.sleep(0)
 

@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -28,7 +28,7 @@ class Case:
     name: str
     port: int
     requests: list[Request]
-    versus: Sequence["Case"] = ()
+    versus: Sequence[Case] = ()
     connections: int = 32
     agreement: float | None = None
     runs: list[wrk.Run] = field(default_factory=list)
@@ -86,8 +86,8 @@ class Shop:
 
     def mark_sold_out(self, item_ids: Sequence[str]) -> None:
         self.exact.set_availability(dict.fromkeys(item_ids, False))
-        for first in range(0, len(item_ids), MAX_STOCK_CHANGES):
-            self.server.set_available(False, *item_ids[first : first + MAX_STOCK_CHANGES])
+        for some in batched(item_ids, MAX_STOCK_CHANGES, strict=False):
+            self.server.set_available(False, *some)
         time.sleep(2)  # The time within which a change reaches every worker.
 
 

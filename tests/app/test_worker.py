@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import suppress
 
 from app.settings import Settings
 from app.storage.database import Database
@@ -7,20 +6,16 @@ from app.worker import Worker
 from tests.app.servers import RedisServer
 
 
-def test_a_worker_stops_even_if_a_redis_call_swallows_its_cancellation(trained_store, tmp_path):
-    """As `asyncio.wait_for` does on Python 3.11, if the call completes at that very moment."""
-
+def test_a_worker_stops_while_a_redis_call_hangs(trained_store, tmp_path):
     async def start_and_stop(worker):
         calling = asyncio.Event()
 
-        async def swallow_once():
-            del worker.stock.catch_up
+        async def hang():
             calling.set()
-            with suppress(asyncio.CancelledError):
-                await asyncio.Future()
+            await asyncio.Future()
 
         async with asyncio.timeout(30), worker.running():
-            worker.stock.catch_up = swallow_once
+            worker.stock.catch_up = hang
             await calling.wait()
         return asyncio.all_tasks() - {asyncio.current_task()}
 

@@ -29,7 +29,7 @@ class Clock:
                 return cls(now, now - start, timed=True)
         return cls(len(log), max(len(log), 1), timed=False)
 
-    def after(self, later: Sessions) -> "Clock":
+    def after(self, later: Sessions) -> Clock:
         """This clock, once `later` has happened too."""
         if not self.timed:
             return Clock(self.now + len(later), self.span, timed=False)

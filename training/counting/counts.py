@@ -23,7 +23,7 @@ class Counts(NamedTuple):
     covisit_totals: NDArray[np.float32]  # [items, KINDS], including pairs that did not fit
     click_counts: NDArray[np.float32]  # [items, CLICK_HALF_LIVES]
 
-    def aged(self, elapsed: float) -> "Counts":
+    def aged(self, elapsed: float) -> Counts:
         fading = (0.5 ** (elapsed / COVISIT_HALF_LIVES)).astype(np.float32)
         return Counts(
             self.covisits,
@@ -82,14 +82,13 @@ def _count_block(
     lately = 0.5 ** (ages[block.click] / COVISIT_HALF_LIVES[3])
     sources = block.source[block.pair[: len(block.click)]]
     by_kind, strength = [], np.zeros(len(block.source))
-    for kind, weights in enumerate(
-        (
-            block.distance == 1,
-            nearness * (block.distance > 0),
-            nearness * (block.distance < 0),
-            np.sqrt(nearness) * lately,
-        )
-    ):
+    weights_by_kind: list[NDArray[np.floating]] = [
+        nearness * (block.distance == 1),
+        nearness * (block.distance > 0),
+        nearness * (block.distance < 0),
+        np.sqrt(nearness) * lately,
+    ]
+    for kind, weights in enumerate(weights_by_kind):
         totals[:, kind] += np.bincount(sources, weights, len(totals))
         if earlier is not None:
             present = earlier.covisits[block.items] > 0

@@ -33,7 +33,8 @@ def count_global_graph(
 
 
 def fold_of(sessions: NDArray[np.integer]) -> NDArray[np.integer]:
-    return sessions % FOLDS
+    folds: NDArray[np.integer] = sessions % FOLDS
+    return folds
 
 
 def cross_fitted_graphs(log: Sessions) -> list[GlobalGraph]:

@@ -46,7 +46,8 @@ class PairBlock:
 
 def pick(values: NDArray[np.number], chosen: NDArray[np.int64]) -> NDArray[np.number]:
     """The values of the pairs that `heaviest` chose, and 0 where it padded."""
-    return np.append(values, 0)[chosen]
+    picked: NDArray[np.number] = np.append(values, 0)[chosen]
+    return picked
 
 
 def pair_blocks(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,10 +51,9 @@ def replay(
         raise NextclickError("No session has two clicks or more, so there is nothing to predict.")
     engine = recommender.ignoring_stock()
     lister = lister or (lambda queries: [each.item_ids for each in engine.recommend_batch(queries)])
-    examples, rows, listed = _examples(sessions), [], set()
-    chunks = -(-sessions.example_count // CHUNK)
-    for _ in progress(range(chunks), "Replaying sessions", chunks):
-        chunk = list(islice(examples, CHUNK))
+    rows, listed = [], set()
+    chunks = batched(_examples(sessions), CHUNK, strict=False)
+    for chunk in progress(chunks, "Replaying sessions", ceil(sessions.example_count / CHUNK)):
         # One more than is needed, so that the same list can be read with the current item gone.
         lists = lister([Query(clicks, DEPTH + 1, exclude_seen) for clicks, _ in chunk])
         for (clicks, target), items in zip(chunk, lists, strict=True):

@@ -3,11 +3,12 @@
 import csv
 import gzip
 import re
-import sys
+import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from duckdb import DuckDBPyConnection
 from python_calamine import CalamineError, CalamineWorkbook
@@ -19,12 +20,7 @@ from training.logs.json_lines import json_table
 from training.logs.synthetic import is_synthetic
 from training.logs.table import Table, quoted
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open}
+GZIP_MARK, ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 CHUNK_CHARACTERS = 1 << 22
 
@@ -35,7 +31,7 @@ def open_tables(
     """One table, or one for each sheet. Each lives in the scratch file `copy` until the next."""
     json_lines = ".jsonl" in path.suffixes
     try:
-        if not path.is_file():
+        if not stat.S_ISREG(path.stat().st_mode):
             raise LogError(f"{path} is a pipe or a device; save the log to a file first.")
         with path.open("rb") as file:
             mark = file.read(4)
@@ -48,7 +44,7 @@ def open_tables(
         else:
             if json_lines:  # always UTF-8, whatever the CSV beside it is in
                 encoding = "utf-8"
-            with OPENERS.get(mark[:2], open)(path, "rt", encoding=encoding) as text:
+            with _open_text(path, mark, encoding) as text:
                 start = _copy_text(path, text, copy)
             if json_lines or start.startswith("{") or re.match(r"\[\s*{", start):
                 yield json_table(db, str(path), copy, layout, array=start.startswith("["))
@@ -61,8 +57,27 @@ def open_tables(
             f"{path} is not {encoding} text; if it is text at all, name its encoding, "
             f"as in {layout.encoding_flag} cp1252 or {layout.encoding_flag} utf-16."
         ) from None
-    except (OSError, EOFError, zlib.error, zstd.ZstdError, CalamineError) as error:
+    except (OSError, EOFError, zlib.error, CalamineError) as error:
         raise LogError(f"{path} cannot be read: {error}.") from None
+
+
+@contextmanager
+def _open_text(path: Path, mark: bytes, encoding: str) -> Iterator[IO[str]]:
+    if not mark.startswith(ZSTD_MARK):
+        opener = gzip.open if mark.startswith(GZIP_MARK) else open
+        with opener(path, "rt", encoding=encoding) as text:
+            yield text
+        return
+    # Imported here because a Python may be built without zstd, and must still read other files.
+    try:
+        from compression import zstd
+    except ImportError:
+        raise OSError("this Python was built without zstd, so decompress it first") from None
+    try:
+        with zstd.open(path, "rt", encoding=encoding) as text:
+            yield text
+    except zstd.ZstdError as error:
+        raise OSError(error) from None
 
 
 def _copy_text(path: Path, text: IO[str], copy: Path) -> str:

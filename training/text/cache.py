@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +41,8 @@ class TextReader:
         cache.execute("PRAGMA synchronous = OFF")
         cache.execute("CREATE TABLE IF NOT EXISTS readings (text TEXT PRIMARY KEY, vectors, words)")
         unread = sorted((text for text in dict.fromkeys(texts) if not _find(cache, text)), key=len)
-        starts = range(0, len(unread), BATCH)
-        for start in progress(starts, "Reading the catalogue's text", len(starts)):
-            batch = unread[start : start + BATCH]
+        batches = list(batched(unread, BATCH, strict=False))
+        for batch in progress(batches, "Reading the catalogue's text", len(batches)):
             readings = self.encoder.read(batch, self.tokens)
             rows = [
                 (text, reading.vectors.tobytes(), orjson.dumps(reading.words))

@@ -75,7 +75,8 @@ def test_drops_are_reported_once_and_a_full_redis_can_be_exported(storage, tmp_p
 
 
 def in_a_process(action, *arguments):
-    process = multiprocessing.get_context("fork").Process(target=action, args=arguments)
+    multiprocessing.set_forkserver_preload([__name__])
+    process = multiprocessing.get_context("forkserver").Process(target=action, args=arguments)
     process.start()
     process.join()
     return process.exitcode

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from compression import zstd
 from datetime import datetime
 
 import duckdb
@@ -9,7 +10,6 @@ import openpyxl
 import pytest
 
 from training.logs import LogError, LogOptions, read_log
-from training.logs.formats import zstd
 
 HEADER = ["session_id", "item_id", "timestamp"]
 ROWS = [
