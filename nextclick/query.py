@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 from model_store.errors import NextclickError
 
 MAX_K = 500
-MAX_ID_LENGTH = 256
 
 ExcludeSeen = Literal["none", "last", "all"]
 Source = Literal["model", "popular"]

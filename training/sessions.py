@@ -24,6 +24,8 @@ class Sessions:
     """In place of `times`, if only some of the log's files have dates: those of their clicks."""
     event_types: list[str] | None = None
     """The types that these clicks have, if the log has types."""
+    unconfirmed: frozenset[str] = frozenset()
+    """The items that occur only in the service's exports, where any visitor can put an id."""
     reading: dict[str, Any] = field(default_factory=dict)
     """How the log was read, as `inspect --json` prints it."""
 

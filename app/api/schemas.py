@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
 
-from nextclick.query import MAX_ID_LENGTH, MAX_K, ExcludeSeen, Query, Source
+from nextclick.ids import MAX_ID_LENGTH
+from nextclick.query import MAX_K, ExcludeSeen, Query, Source
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_EVENTS = 500

@@ -13,7 +13,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from nextclick import Recommender
-from nextclick.query import MAX_ID_LENGTH
+from nextclick.ids import MAX_ID_LENGTH
 
 STATIC = Path(__file__).with_name("static")
 MAX_ITEMS = 30

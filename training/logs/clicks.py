@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from training.logs.columns import LOG_NAMES, Layout
 from training.logs.errors import LogError
@@ -17,6 +16,7 @@ from training.logs.ordering import Clicks
 from training.logs.rows import ITEM_FAULT, Rows, Source, workspace
 from training.logs.table import quoted
 from training.logs.times import TIME_MACROS, settle_spellings
+from training.period import period_of
 from training.sessions import Sessions
 
 VISITOR_GAP_MINUTES = 30.0
@@ -57,6 +57,8 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         account = rows.account("judged", options.max_rejected)
         clicks, gap = _sorted_clicks(rows, types, options)
         item_ids = rows.db.execute("SELECT item FROM items ORDER BY code").fetchnumpy()["item"]
+        exported = rows.db.execute("SELECT item FROM rows GROUP BY item HAVING bool_and(exported)")
+        unconfirmed = frozenset(item for (item,) in exported.fetchall())
         synthetic = any(source.table.synthetic for source in rows.sources)
     if not len(item_ids):
         raise LogError(f"{account['files'][0]['file']} has no rows beneath its header.")
@@ -73,12 +75,12 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
             "sessions": len(sessions),
             "items": len(sessions.item_ids),
         },
-        "period": _period(sessions.times),
+        "period": _period(sessions),
         "date_order": date_order,
         "session_gap": gap,
         "synthetic": synthetic,
     }  # fmt: skip
-    return replace(sessions, event_types=selected or None, reading=reading)
+    return replace(sessions, event_types=selected or None, unconfirmed=unconfirmed, reading=reading)
 
 
 def _layout(options: LogOptions) -> Layout:
@@ -208,10 +210,10 @@ def _filtered(
     }
 
 
-def _period(times: NDArray[np.float64] | None) -> list[str] | None:
-    if times is None:
+def _period(log: Sessions) -> list[str] | None:
+    if log.times is None or (period := period_of(log)) is None:
         return None
-    ends = (datetime.fromtimestamp(seconds, UTC) for seconds in (times.min(), times.max()))
+    ends = (datetime.fromtimestamp(seconds, UTC) for seconds in period)
     return [moment.isoformat(timespec="seconds") for moment in ends]
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from nextclick.query import MAX_ID_LENGTH
+from nextclick.ids import MAX_ID_LENGTH
 from training.logs.columns import Layout, MissingColumnError
 from training.logs.errors import LogError, TooManyBadRowsError
 from training.logs.files import find_files
