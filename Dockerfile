@@ -1,6 +1,6 @@
 # Targets: cpu (the default) and gpu serve, and have no torch; train has the whole command line.
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 ENV PATH=/opt/nextclick/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     NEXTCLICK_STORE=/models
@@ -9,22 +9,22 @@ RUN useradd --uid 10001 --create-home nextclick \
     && install --directory --owner nextclick /models /events
 
 FROM base AS source
-ENV PIP_NO_CACHE_DIR=1
-RUN python -m venv /opt/nextclick
+ENV VENV=/opt/nextclick \
+    UV_NO_CACHE=1 \
+    UV_COMPILE_BYTECODE=1
 WORKDIR /source
 COPY . .
 
 FROM source AS cpu-packages
-RUN pip install --constraint constraints.txt ".[cpu]"
+RUN scripts/install.sh cpu
 
 # CUDA and cuDNN come as wheels; the host provides the driver.
 FROM source AS gpu-packages
-RUN pip install --constraint constraints.txt ".[gpu]"
+RUN scripts/install.sh gpu
 
 FROM source AS train-packages
 ARG TORCH=cpu
-RUN if [ "$TORCH" = cpu ]; then scripts/install-cpu-torch.sh python; fi \
-    && pip install --constraint constraints.txt ".[cpu,train]"
+RUN scripts/install.sh cpu,train
 
 FROM base AS train
 COPY --from=train-packages /opt/nextclick /opt/nextclick

@@ -1,6 +1,5 @@
-# Every target does its own set-up, from a fresh clone.
+# Every target does its own set-up, from a fresh clone, with the Python in .python-version.
 
-PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
 BIN := $(VENV)/bin
@@ -31,8 +30,8 @@ check-deploy: $(VENV)/.dev ## Check the Dockerfile and the compose files; needs 
 
 constraints: $(VENV)/.dev ## Pin constraints.txt to the versions now in the virtual environment
 	{ echo '# The tested versions, used by make and the Dockerfile. Written by `make constraints`.'; \
-	  $(BIN)/pip freeze --exclude-editable --exclude uv \
-	  | sed -e 's/+.*//' -e '/^onnxruntime==/{p;s/==/-gpu==/;}'; } > constraints.txt
+	  $(BIN)/pip freeze --exclude-editable \
+	  | grep -Ev '^(cuda|nvidia|triton)[-_=]' | sed -e 's/+.*//' -e '/^onnxruntime==/{p;s/==/-gpu==/;}'; } > constraints.txt
 
 # Without a server the demo still runs, in memory, and says so.
 redis:
@@ -40,13 +39,6 @@ redis:
 
 $(VENV)/.demo: EXTRAS := cpu,train,demo
 $(VENV)/.dev: EXTRAS := cpu,webgpu,train,demo,dev
-$(VENV)/.demo $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	scripts/install-cpu-torch.sh $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
+$(VENV)/.demo $(VENV)/.dev: pyproject.toml constraints.txt .python-version
+	VENV=$(VENV) scripts/install.sh $(EXTRAS) --editable
 	@touch $@
-
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
-	  || { echo 'nextclick needs Python 3.11 or later: try make PYTHON=python3.12' >&2; exit 1; }
-	@$(PYTHON) -c 'import ensurepip' 2> /dev/null || scripts/require.sh python3-venv
-	$(PYTHON) -m venv $(VENV)

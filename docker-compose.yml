@@ -22,7 +22,7 @@ x-training: &training
 
 services:
   redis:
-    image: redis:7.2-alpine
+    image: redis:8-alpine
     # An acknowledged event is on disk, and a full Redis refuses writes rather than evict the log.
     command: >-
       redis-server --appendonly yes --appendfsync always --save ""

@@ -29,8 +29,7 @@ def _install_command(extras: str) -> str:
     origin = json.loads(distribution("nextclick").read_text("direct_url.json") or "{}")
     if "vcs_info" in origin:
         vcs = origin["vcs_info"]
-        url = origin["url"].replace("file:///", "file://localhost/")  # older pips need a host
-        target = f"nextclick[{extras}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"
+        target = f"nextclick[{extras}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
     elif origin.get("url", "").startswith("file:"):
         target = f"{unquote(urlparse(origin['url']).path)}[{extras}]"
     elif origin:
@@ -38,4 +37,5 @@ def _install_command(extras: str) -> str:
     else:
         target = f"path/to/nextclick[{extras}]"
     editable = "-e " if origin.get("dir_info", {}).get("editable") else ""
-    return f"pip install {editable}{shlex.quote(target)}"
+    pip = "pip" if find_spec("pip") else "uv pip"  # uv makes environments without pip.
+    return f"{pip} install {editable}{shlex.quote(target)}"

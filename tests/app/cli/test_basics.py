@@ -108,7 +108,7 @@ def test_a_wrong_redis_url_is_not_repeated(nextclick):
         ),
         (
             {"url": "file:///n", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            "'nextclick[cpu,train] @ git+file://localhost/n@abc'",
+            "'nextclick[cpu,train] @ git+file:///n@abc'",
         ),
     ],
 )

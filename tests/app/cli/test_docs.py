@@ -26,7 +26,7 @@ BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```\n(?:\n```json\n(.*?)^```\n)?")
 NOT_RUN = {
     "needs Docker": r"^docker ",
     "needs a card": r"--device[ =](cuda|webgpu)",
-    "installs packages": r"^(make|git|cd|scripts/\S+) |\bpip install |-m venv |bin/activate",
+    "installs packages": r"^(make|git|cd|uv|scripts/\S+) |bin/activate",
     "takes minutes, or outside data": r"-m benchmarks\b|^benchmarks/|\bpytest\b|^\.ci/run",
     "needs a network of its own": r"--warm-start|--explain|explain=",
     "has a test in test_processes.py": r"^(nextclick demo|torchrun)\b",
