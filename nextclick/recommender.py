@@ -23,7 +23,7 @@ from nextclick.query import (
     StageSeconds,
 )
 from nextclick.ranker import Job, Ranker
-from nextclick.runtime import Runtime
+from nextclick.runtime import NamedDevice, Runtime, start_on
 from nextclick.tables import read_tables
 
 SCORE_DIGITS = 5
@@ -34,7 +34,7 @@ class Recommender:
         self,
         folder: Path,
         manifest: Manifest,
-        device: Device = "cpu",
+        device: NamedDevice = "cpu",
         threads: int = 1,
         exact: bool = False,
     ) -> None:
@@ -62,11 +62,16 @@ class Recommender:
         `exact` searches the whole catalogue even if the version has an index.
         """
         opened = (store if isinstance(store, ModelStore) else ModelStore(store)).open(version)
-        recommender = cls(opened.path, opened.manifest, device, threads, exact)
-        replay_probes(opened, recommender.ranker, recommender.device)
-        recommender.ranker.warm_up(recommender.filters.resolve(Query([])))
-        recommender.popular(Query([]))
-        return recommender
+
+        def start(device: NamedDevice) -> Any:
+            recommender = cls(opened.path, opened.manifest, device, threads, exact)
+            replay_probes(opened, recommender.ranker, device)
+            recommender.ranker.warm_up(recommender.filters.resolve(Query([])))
+            recommender.popular(Query([]))
+            return recommender
+
+        loaded: Self = start_on(device, start)
+        return loaded
 
     @property
     def can_explain(self) -> bool:

@@ -1,11 +1,12 @@
 """ONNX Runtime behind one interface, whichever device runs it."""
 
+import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime as ort
@@ -16,35 +17,63 @@ from nextclick.tables import Table
 
 Value = Any
 """A tensor that stays on the device: an `OrtValue`, or on a CPU an array."""
+NamedDevice = Literal["cpu", "cuda", "webgpu"]
 
 CUDA = "CUDAExecutionProvider"
 ERRORS_ONLY = 3
+
+logger = logging.getLogger(__name__)
 
 
 class DeviceError(NextclickError):
     """The device that was asked for cannot be used."""
 
 
+def start_on[Model](device: Device, start: Callable[[NamedDevice], Model]) -> Model:
+    """Call `start`, which opens a model and runs it. "auto" takes a card only if that succeeds.
+
+    A card can answer and still lack the kernels, the libraries or the memory to run the model.
+    """
+    if device != "auto":
+        return _start_explained(device, start)
+    if CUDA not in ort.get_available_providers():
+        return start("cpu")
+    try:
+        return _start_explained("cuda", start)
+    except NextclickError as error:
+        reason = str(error)
+    model = start("cpu")  # If this fails too, the card was not to blame.
+    _warn_once(reason)
+    return model
+
+
+def _start_explained[Model](device: NamedDevice, start: Callable[[NamedDevice], Model]) -> Model:
+    try:
+        return start(device)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        if device == "cpu" or isinstance(error, NextclickError):
+            raise
+        cause = " ".join(str(error).split())
+        raise DeviceError(f"ONNX Runtime cannot run the model on {device}: {cause}") from error
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    logger.warning("Using the CPU in place of the card. %s", reason)
+
+
 class Runtime:
     """Opens a version's graphs on one device, and keeps their tables there."""
 
-    def __init__(self, tables: Mapping[str, Table], device: Device, threads: int) -> None:
+    def __init__(self, tables: Mapping[str, Table], device: NamedDevice, threads: int) -> None:
         if device == "cuda" and (obstacle := _cuda_obstacle()):
-            raise DeviceError(f"--device cuda cannot be used: {obstacle}")
-        if device == "auto":
-            device = "cpu" if _cuda_obstacle() else "cuda"
+            raise DeviceError(f"CUDA cannot be used: {obstacle}")
         self.device, self.threads = device, threads
         self._tables = tables
         self._resident: dict[str, Value] = {}
 
     def open(self, path: Path) -> Graph:
-        try:
-            return Graph(self, open_session(path, self.device, self.threads))
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            if self.device == "cpu" or isinstance(error, DeviceError):
-                raise
-            cause = str(error).rsplit(". ", 1)[-1]
-            raise DeviceError(f"ONNX Runtime could not start on {self.device}: {cause}") from error
+        return Graph(self, open_session(path, self.device, self.threads))
 
     def table(self, name: str, graph: Graph) -> Value | None:
         if name in self._tables and name not in self._resident:
