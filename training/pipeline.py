@@ -129,7 +129,7 @@ def first_manifest(
             "network": recipe.config and recipe.config.model_dump(),
             "schedule": recipe.schedule_from(start).model_dump(),
             "blend": options.blend and recipe.config is not None,
-            "text_encoder": encoder and {"name": encoder.name, "checksum": encoder.fingerprint},
+            "text_encoder": encoder and encoder.record.model_dump(),
             "trained_items": log.item_count,
         },
     )

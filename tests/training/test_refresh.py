@@ -141,7 +141,7 @@ def test_each_text_is_encoded_once(tmp_path, monkeypatch):
     monkeypatch.setattr(encoder, "read", lambda texts, n: read.extend(texts) or encode(texts, n))
     first = list(TextReader(encoder, tmp_path, 4).read(["a b", "c", "a b"]))
     second = list(TextReader(encoder, tmp_path, 4).read(["b", "a b"]))
-    assert read == ["c", "a b", "b"]
+    assert read == ["a b", "c", "b"]
     assert np.array_equal(first[0].vectors, second[1].vectors)
 
 

@@ -13,14 +13,15 @@ from model_store.errors import NextclickError
 from training.progress import Progress, silent
 from training.text.encoder import Reading, TextEncoder
 
-BATCH = 64
-FORMAT = 1
+BATCH = 256
+FORMAT = 2
+"""The vectors of format 1 depend on the texts that were read with them, so they are not reused."""
 
 
 class TextReader:
     def __init__(self, encoder: TextEncoder, store: Path, tokens: int) -> None:
         self.encoder, self.tokens = encoder, tokens
-        self._path = store / "text-cache" / f"v{FORMAT}-{encoder.fingerprint}-{tokens}.sqlite"
+        self._path = store / "text-cache" / f"v{FORMAT}-{encoder.record.checksum}-{tokens}.sqlite"
 
     def read(self, texts: Sequence[str], progress: Progress = silent) -> Iterator[Reading]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +41,7 @@ class TextReader:
     def _fill(self, cache: sqlite3.Connection, texts: Sequence[str], progress: Progress) -> None:
         cache.execute("PRAGMA synchronous = OFF")
         cache.execute("CREATE TABLE IF NOT EXISTS readings (text TEXT PRIMARY KEY, vectors, words)")
-        unread = sorted((text for text in dict.fromkeys(texts) if not _find(cache, text)), key=len)
+        unread = [text for text in dict.fromkeys(texts) if not _find(cache, text)]
         batches = list(batched(unread, BATCH, strict=False))
         for batch in progress(batches, "Reading the catalogue's text", len(batches)):
             readings = self.encoder.read(batch, self.tokens)

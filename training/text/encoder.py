@@ -1,9 +1,9 @@
 """A pretrained text encoder in ONNX form, from the Hugging Face hub or a folder."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from string import punctuation
 from typing import NamedTuple
 
@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from model_store import Version
-from model_store.disk import checksum
 from model_store.errors import NextclickError
 from nextclick.runtime import open_session
 from nextclick.tables import unit_rows
+from training.text.encoder_files import TOKENIZER_FILE, EncoderRecord, find_encoder
 
-MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 MAX_TOKENS = 64
 
 
@@ -29,32 +28,40 @@ class Reading(NamedTuple):
 
 
 class TextEncoder:
-    def __init__(self, name: str) -> None:
-        self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
-        model = _fetch(name, MODEL_FILES)
-        self.fingerprint = checksum(model)
-        tokenizer = Tokenizer.from_file(str(_fetch(name, ["tokenizer.json"])))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+    def __init__(self, name: str, earlier: EncoderRecord | None = None) -> None:
+        """With `earlier`, open the file and revision that it records, if `name` has them."""
+        with _explained(name):
+            self.record, model, tokenizer_file = find_encoder(name, earlier)
+        with _explained(name, f"{TOKENIZER_FILE} is damaged: "):
+            tokenizer = Tokenizer.from_file(str(tokenizer_file))
+            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
         self._markers = set(self._tokenizer.added_tokens)
-        self._session = open_session(model, "cpu", threads=0)
+        with _explained(name, f"{self.record.file} is damaged: "):
+            self._session = open_session(model, "cpu", threads=1)
+        self._inputs = [node.name for node in self._session.get_inputs()]
 
     def read(self, texts: Sequence[str], tokens: int) -> list[Reading]:
-        """Texts of like length are cheapest to read together."""
-        encoded = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
-        ids = np.zeros((len(texts), max(map(len, encoded))), np.int64)
-        mask = np.zeros_like(ids)
-        for row, its_ids in enumerate(encoded):
-            ids[row, : len(its_ids)], mask[row, : len(its_ids)] = its_ids, 1
-        feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        wanted = {node.name: feeds[node.name] for node in self._session.get_inputs()}
-        readings = []
-        for its_ids, states in zip(encoded, self._session.run(None, wanted)[0], strict=True):
-            places = [at for at, token in enumerate(its_ids) if token not in self._markers]
-            vectors = np.vstack([states[: len(its_ids)].mean(0), states[places[:tokens]]])
-            words = self._words([its_ids[at] for at in places], tokens)
-            readings.append(Reading(unit_rows(vectors).astype(np.float16), words))
-        return readings
+        """Run the model on each text alone, with a thread for each core.
+
+        A quantised model scales its numbers by the largest in the batch, so in a batch a text's
+        vector would depend on the other texts.
+        """
+        with (
+            _explained(self.record.name, "it fails on the catalogue's text: "),
+            ThreadPoolExecutor(os.process_cpu_count()) as pool,
+        ):
+            encoded = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+            return list(pool.map(lambda ids: self._read_one(ids, tokens), encoded))
+
+    def _read_one(self, ids: list[int], tokens: int) -> Reading:
+        row = np.array([ids], np.int64)
+        feeds = {"input_ids": row, "attention_mask": np.ones_like(row), "token_type_ids": 0 * row}
+        states = self._session.run(None, {name: feeds[name] for name in self._inputs})[0][0]
+        places = [at for at, token in enumerate(ids) if token not in self._markers]
+        vectors = np.vstack([states.mean(0), states[places[:tokens]]])
+        words = self._words([ids[at] for at in places], tokens)
+        return Reading(unit_rows(vectors).astype(np.float16), words)
 
     def _words(self, ids: list[int], tokens: int) -> list[str]:
         """The tokenizer gives no offsets: a token belongs to the last word decoded up to it."""
@@ -64,33 +71,31 @@ class TextEncoder:
         return [words[min(max(count, 1), len(words)) - 1] for count in counts]
 
 
+def recorded_encoder(version: Version) -> EncoderRecord | None:
+    recorded = version.manifest.settings["text_encoder"]
+    return EncoderRecord.model_validate(recorded) if recorded else None
+
+
 def encoder_of(version: Version, name: str | None = None) -> TextEncoder:
     """The one that the version was trained with, which `name` may say where to find."""
-    recorded = version.manifest.settings["text_encoder"]
-    encoder = TextEncoder(name or recorded["name"])
-    if encoder.fingerprint != recorded["checksum"]:
+    recorded = recorded_encoder(version)
+    assert recorded, "A version with tables of text records its encoder."
+    encoder = TextEncoder(name or recorded.name, recorded)
+    if encoder.record.checksum != recorded.checksum:
         raise NextclickError(
-            f"The text encoder {encoder.name} has changed since version {version.name} was "
+            f"The text encoder {encoder.record.name} has changed since version {version.name} was "
             "trained, so its vectors would not match. Put the earlier one back, or train afresh."
         )
     return encoder
 
 
-def _fetch(name: str, files: Sequence[str]) -> Path:
-    """The first of these files that the encoder has."""
-    if Path(name).is_dir():
-        for file in files:
-            if (Path(name) / file).is_file():
-                return Path(name) / file
-    else:
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        from huggingface_hub import hf_hub_download
-
-        for offline in (True, False):  # Once downloaded, it is used with no request at all.
-            for file in files:
-                with suppress(OSError, ValueError):
-                    return Path(hf_hub_download(name, file, local_files_only=offline))
-    raise NextclickError(
-        f"Cannot get {files[-1]} of the text encoder {name!r}. Check the name and the network, "
-        "give --text-encoder a folder with that file, or skip the text: --text-encoder none."
-    )
+@contextmanager
+def _explained(name: str, fault: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The tokenizer's and ONNX Runtime's errors share no narrower base.
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise NextclickError(
+            f"Cannot use the text encoder {name!r}: {fault}{cause}. Mend that and try again, or "
+            "train with another --text-encoder, or without the text: --text-encoder none."
+        ) from error

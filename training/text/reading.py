@@ -10,7 +10,7 @@ from training.networks import NETWORKS
 from training.options import DEFAULT_TEXT_ENCODER, NO_TEXT_ENCODER, TrainOptions
 from training.progress import Progress
 from training.text.cache import TextReader
-from training.text.encoder import TextEncoder, encoder_of
+from training.text.encoder import TextEncoder, encoder_of, recorded_encoder
 from training.text.tables import TOKENS, blank_tables, text_of, text_tables
 
 
@@ -40,7 +40,9 @@ def read_text(
         encoder = encoder_of(start, options.text_encoder)
         kept = {"token_projection": read_tables(start.path)["token_projection"]}
     else:
-        encoder, kept = TextEncoder(options.text_encoder or DEFAULT_TEXT_ENCODER), {}
+        earlier = recorded_encoder(start) if start else None
+        name = options.text_encoder or (earlier.name if earlier else DEFAULT_TEXT_ENCODER)
+        encoder, kept = TextEncoder(name, earlier), {}
     reader = TextReader(encoder, store.root, TOKENS if reads_tokens else 0)
     blank = blank_tables(texts, reader, progress) | kept
     return text_tables(texts, reader, blank, progress=progress), encoder
