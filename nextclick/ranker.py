@@ -1,5 +1,6 @@
 """Encode, retrieve and rank, in item indices."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from nextclick.batching import (
     split_by_length,
 )
 from nextclick.filters import Allowed
+from nextclick.index_process import IndexProcess
 from nextclick.query import StageSeconds
 from nextclick.retrieval import ExactSearch, MostPopular, Retriever
 from nextclick.runtime import Runtime, Value
@@ -74,9 +76,7 @@ class Ranker:
             self.graphs += [self.encoder, runtime.open(version / SEARCH_GRAPH)]
             self.retriever = search = ExactSearch(self.graphs[-1], tables["vectors"])
             if manifest.index and not self._on_gpu and not exact:
-                from nextclick.index import IndexSearch  # faiss is slow to import
-
-                self.retriever = IndexSearch(version, manifest.index, search, tables["neighbours"])
+                self.retriever = _open_index(version, manifest.index, search, tables["neighbours"])
 
     def warm_up(self, allowed: Allowed) -> None:
         """With the usual request: 20 items, and one more in place of the current one."""
@@ -150,3 +150,13 @@ class Ranker:
             return retrieved, extras
         extras.sort()  # Columns of nothing but padding can then go.
         return retrieved, extras[:, -max(int(extras.any(0).sum()), 2) :].copy()
+
+
+def _open_index(
+    version: Path, tuned: Mapping[str, Any], exact: ExactSearch, neighbours: Items
+) -> Retriever:
+    if "torch" in sys.modules:
+        return IndexProcess(version / SEARCH_GRAPH, tuned)
+    from nextclick.index import IndexSearch  # This imports faiss.
+
+    return IndexSearch(version, tuned, exact, neighbours)

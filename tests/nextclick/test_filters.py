@@ -1,6 +1,7 @@
 """Every filter, on a catalogue large enough to be searched through an index."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from hypothesis import strategies as st
 from model_store import ModelStore
 from nextclick import Query, Recommender, filters
 from nextclick.catalogue import Product
-from nextclick.index import IndexSearch
+from nextclick.own_process import in_own_process
 from nextclick.query import QueryError
 from nextclick.rank_metrics import overlap
+from tests.nextclick.without_torch import best_items_found, lists_without_torch
 from training.export import draft
 from training.items.knowledge import Knowledge
 from training.items.numbering import number_items, renumber
@@ -23,6 +25,13 @@ ITEMS = 9000
 IDS = [f"sku-{n}" for n in range(1, ITEMS + 1)]
 EVERY = {"half": 2, "tenth": 10, "hundredth": 100, "thousandth": 1000}
 SOLD_OUT = set(IDS[6::7])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def children_import_the_tests(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -104,19 +113,21 @@ def agreement(engine, batch):
 
 
 def test_a_walk_finds_the_best_item_by_its_neighbour_when_the_clusters_miss_it(large):
-    vectors, allowed = large.tables["vectors"], large.filters.resolve(Query([]))
-    exact = Recommender(large.folder, large.manifest, exact=True).ranker.retriever
-    neighbours, near = np.zeros_like(large.tables["neighbours"]), np.zeros((40, 1), np.int32)
-    queries = np.random.default_rng(1).normal(size=(40, 128)).astype(np.float32)
-    best, second = allowed.items[np.argsort(-queries @ vectors[allowed.items].T)[:, :2]].T
-    near[:, 0], neighbours[second, 0] = second, best
+    without_walk, with_walk = in_own_process(best_items_found, large.folder, large.manifest)
+    assert without_walk.mean() < 0.6
+    assert with_walk.all()
 
-    def found(walks):
-        index = IndexSearch(large.folder, {"probes": 2, "walks": walks}, exact, neighbours)
-        return (index.search(queries, near, allowed, 20) == best[:, None]).any(1)
 
-    assert found(walks=False).mean() < 0.6
-    assert found(walks=True).all()
+def test_a_child_process_finds_what_a_server_finds(large):
+    assert "torch" in sys.modules  # It trained the small shop.
+    batch = [
+        Query(IDS[n : n + 3], categories=categories)
+        for n in range(0, ITEMS, 400)
+        for categories in ([], ["half"], ["half", str(n)], ["tenth"])
+    ]
+    served = in_own_process(lists_without_torch, large.folder, large.manifest, batch)
+    assert large.recommend_batch(batch) == served
+    assert large.recommend_batch(batch) == served
 
 
 @pytest.mark.parametrize("probes", [4, 180], ids=["walk", "scan"])

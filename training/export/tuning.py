@@ -7,9 +7,9 @@ from typing import Any
 
 from model_store import Manifest
 from nextclick import Query, Recommender
+from nextclick.own_process import in_own_process
 from nextclick.rank_metrics import overlap
 from training.export.clustering import build_index
-from training.own_process import in_own_process
 
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
@@ -21,9 +21,13 @@ WORTH_SCANNING, CHEAP_TO_SCAN = 64_000, 20_000
 
 def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
     """Build it, and describe it for the manifest."""
+    return in_own_process(_build_and_tune, version, manifest, queries)
+
+
+def _build_and_tune(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
     from nextclick.index import IndexSearch
 
-    index = {"kind": in_own_process(build_index, version), "probes": 1, "walks": False}
+    index = {"kind": build_index(version), "probes": 1, "walks": False}
     manifest = manifest.model_copy(update={"index": index})
     exact = Recommender(version, manifest, exact=True).ignoring_stock().recommend_batch(queries)
     indexed = Recommender(version, manifest)

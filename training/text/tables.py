@@ -6,8 +6,8 @@ import numpy as np
 import orjson
 
 from nextclick.catalogue import Product
+from nextclick.own_process import in_own_process
 from nextclick.tables import Ragged, Table, resized, unit_rows
-from training.own_process import in_own_process
 from training.progress import Progress, silent
 from training.text.cache import TextReader
 from training.text.neighbours import nearest_others
