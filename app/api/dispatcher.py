@@ -1,49 +1,53 @@
-"""Serves the API's routes straight from ASGI, and hands everything else to FastAPI.
+"""The one way by which a request reaches a handler.
 
-The routes are declared to FastAPI, which documents them. But its middleware, routing and
-dependency solving cost more per request than the model does, so requests take this shorter way.
-It also matches on the undecoded path, which lets an id hold a slash.
+The routes are declared in FastAPI's terms, from which it writes the OpenAPI document. It serves
+none of them: its middleware, routing and dependency solving cost more than the model does.
 """
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from time import perf_counter
 from typing import Any
 
 import orjson
-from fastapi.routing import APIRoute
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import metrics
-from app.api.access import Access
+from app.api.access import Access, Level, Routes
 from app.api.endpoint import Endpoint
+from app.api.paths import PathTable
 from app.api.refusals import OUTAGES, REASONS, Header, Refusal, invalid, refusal_for
 from app.api.schemas import MAX_BODY_BYTES
+from app.settings import Settings
 
 JSON_HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
+LARGE_REQUEST_BYTES = 8 * 1024
+TURNS_BETWEEN_LARGE_REQUESTS = 4
 
 
 class Dispatcher:
-    def __init__(
-        self, routes: Iterable[APIRoute], others: ASGIApp, access: Access, max_pending: int
-    ) -> None:
-        self._others = others
-        self._access = access
-        self._max_pending = max_pending
+    def __init__(self, routers: Iterable[Routes], settings: Settings, lifespan: ASGIApp) -> None:
+        self._lifespan = lifespan
+        self._access = Access(settings)
+        self._max_pending = settings.max_pending
         self._pending = 0
-        self._endpoints: dict[tuple[bytes, ...], dict[str, Endpoint]] = {}
-        for route in routes:
-            endpoint = Endpoint(route)
-            shape, _ = _split(route.path.encode())
-            self._endpoints.setdefault(shape, {})[endpoint.method] = endpoint
+        self._large_requests = asyncio.Lock()
+        self._paths: PathTable[Endpoint] = PathTable()
+        for router in routers:
+            for route in router.routes:
+                endpoint = Endpoint(route, router.level)
+                self._paths.add(endpoint.method, endpoint.path, endpoint)
         for reason in (*REASONS.values(), *OUTAGES):
             metrics.ERRORS.labels(reason)  # A series must start at 0 for its first rise to show.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        shape, raw_id = _split(scope.get("raw_path", b""))
-        by_method = self._endpoints.get(shape)
-        if by_method is None:
-            return await self._others(scope, receive, send)
-        endpoint = by_method.get(scope["method"])
+        if scope["type"] == "lifespan":
+            return await self._lifespan(scope, receive, send)
+        by_method, ids = self._paths.find(scope["raw_path"])
+        if not by_method:
+            return await _respond(send, 404, {"detail": "Not Found"}, ())
+        endpoint = by_method.get("GET" if scope["method"] == "HEAD" else scope["method"])
         if endpoint is None:
             allowed = [(b"allow", ", ".join(by_method).encode())]
             return await _respond(send, 405, {"detail": "Method Not Allowed"}, allowed)
@@ -51,45 +55,49 @@ class Dispatcher:
         started = perf_counter()
         headers: Sequence[Header] = ()
         try:
-            status, reply = endpoint.status, await self._answer(endpoint, raw_id, scope, receive)
+            status, reply = endpoint.status, await self._answer(endpoint, ids, scope, receive)
         except Exception as error:
             refusal = refusal_for(error)
             metrics.ERRORS.labels(refusal.reason).inc()
             status, reply, headers = refusal.status, {"detail": refusal.detail}, refusal.headers
-        await _respond(send, status, reply, headers)
+        if isinstance(reply, Response):
+            status = reply.status_code
+            await reply(scope, receive, send)
+        else:
+            await _respond(send, status, reply, headers)
         return endpoint.record(status, perf_counter() - started)
 
     async def _answer(
-        self, endpoint: Endpoint, raw_id: bytes, scope: Scope, receive: Receive
+        self, endpoint: Endpoint, ids: list[bytes], scope: Scope, receive: Receive
     ) -> Any:
-        arguments, key_in_url = endpoint.read_url(raw_id, scope["query_string"])
-        if endpoint.is_admin:
-            self._access.check_admin(scope["headers"])
-        else:
-            self._access.check_visitor(scope["headers"], key_in_url)
-        body = None
+        query, body = scope["query_string"], b""
+        self._access.check_key(endpoint.level, scope["headers"], query)
         if endpoint.takes_body:
             self._access.check_origin(scope["headers"])
             # Before it takes a place in the queue, which slow uploads could otherwise fill.
             body = await _read_body(receive)
-        if self._pending >= self._max_pending:
+        is_large = len(query) + len(body) > LARGE_REQUEST_BYTES
+        places = int(endpoint.level is not Level.OPEN)
+        # Large requests leave half of the places to the others, however many of them wait.
+        if places and self._pending >= (self._max_pending / 2 if is_large else self._max_pending):
             raise Refusal(503, "The service is overloaded. Try again.", "overloaded")
-        if body is not None:
-            arguments["body"] = endpoint.read_body(body)
-        self._pending += 1
+        self._pending += places
         try:
-            return await endpoint.handler(**arguments)
+            if is_large:
+                await self._let_others_pass()
+            return await endpoint.handler(**endpoint.read(ids, query, body))
         finally:
-            self._pending -= 1
+            self._pending -= places
 
+    async def _let_others_pass(self) -> None:
+        """Admit large requests one at a time, a few turns of the event loop apart.
 
-def _split(path: bytes) -> tuple[tuple[bytes, ...], bytes]:
-    """The path's shape and its id, which is always the second segment: /sessions/{id}/events."""
-    segments = path.split(b"/")
-    if len(segments) < 3:
-        return tuple(segments), b""
-    raw_id, segments[2] = segments[2], b"{id}"
-    return tuple(segments), raw_id
+        A request needs several turns, and would otherwise wait at each for all the large ones that
+        had arrived. Turns in which nothing else is waiting take microseconds.
+        """
+        async with self._large_requests:
+            for _ in range(TURNS_BETWEEN_LARGE_REQUESTS):
+                await asyncio.sleep(0)
 
 
 async def _read_body(receive: Receive) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from app.api.schemas import MAX_BODY_BYTES, Problem
 from app.storage.database import RedisFull, RedisUnavailable, RedisUnsuitable
 from app.storage.stock import TooManyOverrides
 from nextclick.query import QueryError
@@ -20,6 +21,20 @@ REASONS = {
     500: "internal",
 }
 OUTAGES = "overloaded", "redis_unavailable", "redis_full"
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": description}
+    for status, description in {
+        401: "The key is missing or wrong.",
+        403: "The route is off, or the page's origin is not allowed.",
+        413: f"The body is over {MAX_BODY_BYTES} bytes.",
+        503: "Redis or the service cannot take the request now. Retry it after Retry-After.",
+    }.items()
+}
+"""For the OpenAPI document: what any route that takes a key may reply."""
+PROBLEMS[400] = {
+    "description": "The request is not valid HTTP, or its URL or headers are too long."
+}
 
 Header = tuple[bytes, bytes]
 

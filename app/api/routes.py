@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Query
+from fastapi import Body, Query
 
-from app.api import access, schemas
+from app.api import schemas
+from app.api.access import Level, Routes
 from app.api.refusals import invalid
 from app.api.schemas import EventOptions, ListOptions, RankedList, Text
 from app.serving.lists import clicks_in
@@ -16,23 +17,9 @@ from nextclick import Recommender
 
 Reply = dict[str, Any]
 
-PROBLEMS: dict[int | str, dict[str, Any]] = {
-    status: {"model": schemas.Problem, "description": description}
-    for status, description in {
-        401: "The key is missing or wrong.",
-        403: "The route is off, or the page's origin is not allowed.",
-        413: f"The body is over {schemas.MAX_BODY_BYTES} bytes.",
-        503: "Redis or the service cannot take the request now. Retry it after Retry-After.",
-    }.items()
-}
-PROBLEMS[400] = {"description": "The request is not valid HTTP, or its URL is over 64 KB."}
 
-
-def visitor_routes(worker: Worker) -> APIRouter:
-    keys = [Depends(access.API_KEY), Depends(access.API_KEY_IN_URL)]
-    router = APIRouter(
-        tags=["visitors"], responses=PROBLEMS, dependencies=keys if worker.settings.api_key else []
-    )
+def visitor_routes(worker: Worker) -> Routes:
+    router = Routes(Level.VISITOR, worker.settings)
     sessions, releases = worker.sessions, worker.releases
     lists, monitor = worker.lists, worker.monitor
 
@@ -105,8 +92,8 @@ def visitor_routes(worker: Worker) -> APIRouter:
     return router
 
 
-def admin_routes(worker: Worker) -> APIRouter:
-    router = APIRouter(tags=["admin"], responses=PROBLEMS, dependencies=[Depends(access.ADMIN_KEY)])
+def admin_routes(worker: Worker) -> Routes:
+    router = Routes(Level.ADMIN, worker.settings)
 
     @router.get("/sessions/{session_id}", response_model=schemas.History)
     async def read_session(session_id: Text) -> Reply:

@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    model_validator,
+)
 
 from nextclick.ids import MAX_ID_LENGTH
 from nextclick.query import MAX_K, ExcludeSeen, Query, Source
 
 MAX_BODY_BYTES = 1024 * 1024
+MAX_VALUES = 25_000
+"""In one body, at any depth. The largest valid request must stay under it."""
+MAX_FIELDS = 64
 MAX_EVENTS = 500
 MAX_CLICKS = 1000
 MAX_FILTER_ITEMS = 10_000
@@ -52,12 +63,20 @@ Timestamp = Annotated[datetime, AfterValidator(_plausible)]
 K = Annotated[int, Field(ge=1, le=MAX_K), BeforeValidator(_not_boolean)]
 
 
-class _Input(BaseModel):
+class Input(BaseModel):
     # A misspelt filter or event_id would otherwise be ignored without a sign.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: Any) -> Any:
+        # pydantic describes every unknown field, which for thousands would hold up the worker.
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:
+            raise ValueError(f"must have at most {MAX_FIELDS} fields")
+        return given
 
-class Event(_Input):
+
+class Event(Input):
     item_id: Id = Field(examples=["sku-1"])
     type: str | None = Field(
         None,
@@ -82,19 +101,16 @@ class Event(_Input):
 
 _EventList = Annotated[list[Event], Field(min_length=1, max_length=MAX_EVENTS, fail_fast=True)]
 Events = Annotated[_EventList, BeforeValidator(_listed, json_schema_input_type=Event | _EventList)]
+_FilterItems = Annotated[list[Id], Field(max_length=MAX_FILTER_ITEMS, fail_fast=True)]
 
 
-class _Filters(_Input):
+class _Filters(Input):
     exclude_seen: ExcludeSeen = Field("last", description="Which clicked items to leave out.")
-    exclude: list[Id] = Field(
-        [], max_length=MAX_FILTER_ITEMS, fail_fast=True, description="Items to leave out."
-    )
+    exclude: _FilterItems = Field([], description="Items to leave out.")
     category: Annotated[
         list[Id], Field(max_length=MAX_CATEGORIES, fail_fast=True), BeforeValidator(_listed)
     ] = Field([], description="Only items in one of these.")
-    candidates: list[Id] | None = Field(
-        None, max_length=MAX_FILTER_ITEMS, description="Rank only these items."
-    )
+    candidates: _FilterItems | None = Field(None, description="Rank only these items.")
     explain: bool = Field(False, description="Say which words drew a corgi model's attention.")
 
     def query(self, clicks: Sequence[str], k: int) -> Query:
@@ -119,7 +135,7 @@ class ListRequest(ListOptions):
     )
 
 
-class StockChange(_Input):
+class StockChange(Input):
     item_id: Id = Field(examples=["sku-1"])
     available: StrictBool = Field(examples=[False])
 

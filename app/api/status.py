@@ -2,28 +2,29 @@
 
 import asyncio
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from app import metrics
+from app.api.access import Level, Routes
 from app.api.schemas import Readiness, RefusedVersion
 from app.storage import event_log
 from app.worker import Worker
 from model_store.errors import NextclickError
 
 
-def status_routes(worker: Worker) -> APIRouter:
-    router = APIRouter(tags=["status"])
+def status_routes(worker: Worker) -> Routes:
+    router = Routes(Level.OPEN, worker.settings)
 
     @router.get("/healthz")
     async def health() -> dict[str, str]:
         """The process is alive."""
         return {"status": "ok"}
 
-    @router.get("/readyz", responses={503: {"model": Readiness}})
-    async def readiness(response: Response) -> Readiness:
+    @router.get("/readyz", response_model=Readiness, responses={503: {"model": Readiness}})
+    async def readiness() -> Response:
         """503 until Redis has been reached once.
 
         A later outage is only `degraded`: it hits every replica, and they still serve fallbacks.
@@ -41,8 +42,9 @@ def status_routes(worker: Worker) -> APIRouter:
             else None,
         )
         if not worker.knows_stock:
-            reply.status, response.status_code = "starting", 503
-        return reply
+            reply.status = "starting"
+        status = 503 if reply.status == "starting" else 200
+        return Response(reply.model_dump_json(), status, media_type="application/json")
 
     @router.get("/metrics", response_class=Response)
     async def prometheus_metrics() -> Response:

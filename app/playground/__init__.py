@@ -4,14 +4,19 @@ The page talks to the public routes, as a shop would. All that it needs besides 
 which a shop has and this page has not.
 """
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Query, params
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi import Query
+from pydantic import Field
 
+from app.api.access import Level, Routes
+from app.api.files import add_file, add_files
+from app.api.schemas import Input
+from app.settings import Settings
+from app.worker import Worker
 from nextclick import Recommender
 from nextclick.ids import MAX_ID_LENGTH
 
@@ -21,26 +26,37 @@ MAX_ITEMS = 30
 PAGE_HEADERS = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
 
 
-def mount(
-    app: FastAPI,
-    current_recommender: Callable[[], Recommender],
-    guards: Sequence[params.Depends] = (),
-) -> None:
-    """Serve the page at `/`. `guards` protect the catalogue as they do the visitor routes."""
-    catalogue_routes = APIRouter(prefix="/playground", dependencies=guards)
+class Search(Input):
+    text: str = Field(max_length=MAX_ID_LENGTH)
 
-    @catalogue_routes.get("/search")
-    def search(text: Annotated[str, Query(max_length=MAX_ID_LENGTH)]) -> list[dict[str, Any]]:
-        recommender = current_recommender()
-        return _describe(recommender, recommender.catalogue.search(text, MAX_ITEMS))
 
-    @catalogue_routes.get("/items")
-    def items(ids: Annotated[list[str], Query(max_length=MAX_ITEMS)]) -> list[dict[str, Any]]:
-        return _describe(current_recommender(), ids)
+class Lookup(Input):
+    ids: list[str] = Field(max_length=MAX_ITEMS)
 
-    @catalogue_routes.get("/model")
-    def model() -> dict[str, Any]:
-        recommender = current_recommender()
+
+def page_routes(settings: Settings) -> Routes:
+    router = Routes(Level.OPEN, settings)
+    add_file(router, "/", STATIC / "index.html", PAGE_HEADERS)
+    add_files(router, "/playground/static", set(STATIC.iterdir()) - {STATIC / "index.html"})
+    return router
+
+
+def catalogue_routes(worker: Worker) -> Routes:
+    router = Routes(Level.VISITOR, worker.settings, include_in_schema=False)
+
+    @router.get("/playground/search")
+    async def search(options: Annotated[Search, Query()]) -> list[dict[str, Any]]:
+        recommender = worker.releases.live
+        found = await asyncio.to_thread(recommender.catalogue.search, options.text, MAX_ITEMS)
+        return _describe(recommender, found)
+
+    @router.get("/playground/items")
+    async def items(options: Annotated[Lookup, Query()]) -> list[dict[str, Any]]:
+        return _describe(worker.releases.live, options.ids)
+
+    @router.get("/playground/model")
+    async def model() -> dict[str, Any]:
+        recommender = worker.releases.live
         return {
             "model": recommender.manifest.model,
             "items": len(recommender.catalogue),
@@ -48,12 +64,7 @@ def mount(
             "synthetic": recommender.manifest.data.synthetic,
         }
 
-    @app.get("/", include_in_schema=False)
-    def page() -> FileResponse:
-        return FileResponse(STATIC / "index.html", headers=PAGE_HEADERS)
-
-    app.include_router(catalogue_routes, include_in_schema=False)
-    app.mount("/playground/static", StaticFiles(directory=STATIC))
+    return router
 
 
 def _describe(recommender: Recommender, item_ids: Sequence[str]) -> list[dict[str, Any]]:

@@ -33,6 +33,13 @@ EVENTS = "/sessions/bad-input/events"
         (EVENTS, b'{"item_id": "a"', ["body", "Invalid JSON"]),
         (EVENTS, b'{"item_id": "\\ud800"}', ["body", "Invalid JSON"]),
         (EVENTS, b"[" * 100_000, ["body", "Invalid JSON"]),
+        (EVENTS, dict.fromkeys(map(str, range(80_000)), 0), ["body", "25000 values"]),
+        (EVENTS, [[]] * 200_000, ["body", "25000 values"]),
+        (EVENTS, dict.fromkeys(map(str, range(20_000)), 0), ["body", "64 fields"]),
+        (f"{EVENTS}?{'&'.join(map(str, range(5000)))}", GOOD, ["query", "64 fields"]),
+        (f"{EVENTS}?{'k&' * 30_000}", GOOD, ["query", "8000 parameters"]),
+        ("/recommendations", dict.fromkeys(map(str, range(20_000)), 0), ["body", "64 fields"]),
+        ("/recommendations", {"items": [], "candidates": [None] * 10_000}, ['"candidates",0']),
         ("/recommendations", {"items": ["a"] * 1001}, ["items", "1000"]),
         ("/recommendations", {"items": [], "k": True}, ['"k"', "integer"]),
         ("/recommendations", {"items": [], "candidates": ["a"] * 10_001}, ["candidates", "10000"]),
@@ -48,6 +55,15 @@ def test_bad_input_is_named_with_its_limit_and_stores_nothing(server, redis, pat
     assert all(word in reply.text for word in words), reply.text
     assert len(reply.text) < 500
     assert redis.client.info("persistence")["rdb_changes_since_last_save"] == before
+
+
+def test_the_largest_valid_request_is_served_whatever_its_ids_hold(server, items):
+    odd = ['\\",[{,' * 3 + "\\"]
+    body = {"items": odd * 1000, "exclude": odd * 10_000, "category": []}
+
+    reply = server.http.post("/recommendations", json=body | {"candidates": items[:1] * 10_000})
+
+    assert [item["item_id"] for item in reply.json()["items"]] == items[:1]
 
 
 def test_an_oversized_body_is_refused_with_or_without_a_length(server):
