@@ -25,7 +25,7 @@ from model_store.errors import NextclickError
 
 FORMAT_VERSION = 1
 TIMEOUT_SECONDS = 30
-LOG_START = "0-0"
+CLOCK_SLACK_MICROSECONDS = 1_000_000
 SCRIPT = Script("export.lua")
 
 
@@ -41,11 +41,8 @@ class ExportResult:
 
 
 def export_events(directory: Path, settings: Settings) -> ExportResult:
-    if not settings.redis_url and not (settings.store / FOLDER).is_dir():
-        raise NextclickError(
-            f"{settings.store} has no private Redis. Pass the --store or the --redis-url "
-            "that `nextclick serve` uses."
-        )
+    if not settings.redis_url:
+        _require_private_redis(settings.store)
     try:
         directory.mkdir(parents=True, exist_ok=True)
         with disk.exclusive_lock(directory / ".lock"), redis_url(settings) as url:
@@ -54,6 +51,20 @@ def export_events(directory: Path, settings: Settings) -> ExportResult:
         raise NextclickError(
             f"Cannot write to {directory}: {error.strerror}. No event is lost; "
             "mend that and export to the same folder again."
+        ) from error
+
+
+def _require_private_redis(store: Path) -> None:
+    try:
+        (store / FOLDER).stat()  # Unlike `is_dir`, it tells a missing folder from a forbidden one.
+    except FileNotFoundError, NotADirectoryError:
+        raise NextclickError(
+            f"{store} has no private Redis. Pass the --store or the --redis-url "
+            "that `nextclick serve` uses."
+        ) from None
+    except OSError as error:
+        raise NextclickError(
+            f"Cannot read {store}: {error.strerror}. Export as the user who runs `nextclick serve`."
         ) from error
 
 
@@ -79,8 +90,8 @@ async def _export(database: Database, directory: Path) -> ExportResult:
     cursors: dict[int, str] = {}
     events = forgotten = 0
     with gzip.open(hidden, "wb", compresslevel=5) as file:
-        for bucket in range(database.buckets):
-            after = state.get(f"cursor:{bucket}", LOG_START)
+        for bucket in database.buckets:
+            after = state.get(f"cursor:{bucket}", event_log.START)
             cursors[bucket] = await event_log.newest_id(database, bucket) or after
             written, left_out = await _copy(database, bucket, after, cursors[bucket], file.write)
             events, forgotten = events + written, forgotten + left_out
@@ -129,6 +140,10 @@ async def _copy(
 
 def _line(entry: event_log.Entry) -> bytes:
     microseconds, item_id, event_type = orjson.loads(entry.record)
+    # Release 0.1.0 logged whatever time the caller gave. The slack spares sound times, which are
+    # finer than the log's own.
+    if microseconds > entry.arrival + CLOCK_SLACK_MICROSECONDS:
+        microseconds = entry.arrival
     row = {
         "session_id": entry.session_id,
         "item_id": item_id,

@@ -11,6 +11,7 @@ from app.serving.lists import Lists
 from app.serving.monitor import Monitor
 from app.serving.releases import Releases
 from app.settings import Settings
+from app.storage import deletions
 from app.storage.database import Database
 from app.storage.sessions import SessionStore
 from app.storage.stock import Stock
@@ -33,6 +34,7 @@ class Worker:
         self.lists = Lists(self.releases)
         self.monitor = Monitor(self.releases, settings.monitor_share)
         self.redis_is_up: bool | None = None
+        """Whether Redis can be read and written; None until it has been tried."""
         self.knows_stock = False
 
     @asynccontextmanager
@@ -52,15 +54,19 @@ class Worker:
     async def _follow_redis(self) -> None:
         was_up = self.redis_is_up
         try:
-            if not was_up:
-                await self.database.connect()
+            await self.database.connect()
             await self.stock.catch_up()
+            self.knows_stock = True
+            # This writes to every bucket, so it fails wherever an event would.
+            await deletions.update_indexes(self.database)
         except NextclickError as error:
             self.redis_is_up = False
             if was_up is not False:
-                logger.error("%s Until it is back, lists fall back and events get 503.", error)
+                logger.error(
+                    "%s Until that is over, events get 503 and lists may fall back.", error
+                )
         else:
-            self.redis_is_up = self.knows_stock = True
+            self.redis_is_up = True
             if was_up is False:
                 logger.info("Redis is back.")
         metrics.REDIS_UP.set(self.redis_is_up)

@@ -9,6 +9,7 @@ from app.storage import keys
 from app.storage.database import Database
 
 PAGE = 1000
+START = "0-0"
 
 
 class Entry(NamedTuple):
@@ -17,21 +18,35 @@ class Entry(NamedTuple):
     record: str
     """As stored in the session; empty where the visitor asked to be forgotten."""
 
+    @property
+    def arrival(self) -> int:
+        """When Redis logged it, in microseconds, rounded down to a millisecond."""
+        return int(self.id.partition("-")[0]) * 1000
+
 
 def bucket_cap(database: Database, settings: Settings) -> int:
-    return settings.max_log_events // database.buckets
+    return settings.max_log_events // len(database.buckets)
 
 
 async def lengths(database: Database) -> list[int]:
-    buckets = range(database.buckets)
+    buckets = database.buckets
     return list(await asyncio.gather(*(database.command("XLEN", keys.log(b)) for b in buckets)))
 
 
 async def dropped(database: Database) -> int:
     """How many entries the cap has ever pushed out."""
-    buckets = range(database.buckets)
+    buckets = database.buckets
     counts = await asyncio.gather(*(database.command("GET", keys.dropped(b)) for b in buckets))
     return sum(int(count or 0) for count in counts)
+
+
+async def add(database: Database, bucket: int, session_id: str, record: str) -> None:
+    await database.command("XADD", keys.log(bucket), "*", "s", session_id, "e", record)
+
+
+async def trim(database: Database, bucket: int, cap: int) -> None:
+    if lost := await database.command("XTRIM", keys.log(bucket), "MAXLEN", cap):
+        await database.command("INCRBY", keys.dropped(bucket), lost)
 
 
 async def newest_id(database: Database, bucket: int) -> str | None:

@@ -1,23 +1,29 @@
 """The name of everything in Redis.
 
-A session, its event ids and the stream that logs it share a `{bucket}` hash tag, so one script
-can change them together on a Cluster. Redis takes only a key's first braces as the tag, and the
-caller's text always comes after ours.
+A session, its event ids and the stream that logs it share a bucket, whose number is their hash
+tag, so one script can change them together on a Cluster. Redis takes only a key's first braces as
+the tag, and the caller's text always comes after ours.
 """
 
 import zlib
+from collections.abc import Sequence
 from hashlib import blake2b
 
-FORMAT_VERSION = 1
-CLUSTER_BUCKETS = 16
+# The buckets' numbers under each format of the data.
+SERVER_BUCKETS: dict[int, Sequence[int]] = {1: [0]}
+CLUSTER_BUCKETS: dict[int, Sequence[int]] = {
+    1: range(16),
+    # Each of these hashes to the middle of another sixteenth of the Cluster's slots.
+    2: [18, 1095, 333, 223, 1328, 443, 1845, 1955, 265, 375, 3808, 155, 625, 895, 2912, 1583],
+}
 
 FORMAT = "nc:format"
 STOCK = "nc:stock"
 EXPORT = "nc:export"
 
 
-def bucket_of(session_id: str, buckets: int) -> int:
-    return zlib.crc32(session_id.encode()) % buckets
+def bucket_of(session_id: str, buckets: Sequence[int]) -> int:
+    return buckets[zlib.crc32(session_id.encode()) % len(buckets)]
 
 
 def session(bucket: int, session_id: str) -> str:
@@ -36,3 +42,11 @@ def log(bucket: int) -> str:
 
 def dropped(bucket: int) -> str:
     return f"nc:{{{bucket}}}:dropped"
+
+
+def index(bucket: int) -> str:
+    return f"nc:{{{bucket}}}:index"
+
+
+def index_cursor(bucket: int) -> str:
+    return f"nc:{{{bucket}}}:index-cursor"

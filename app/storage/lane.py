@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from app.storage.database import RedisUnavailable
+from app.storage.errors import RedisUnavailable
 
 MAX_BATCH_WEIGHT = 512
 # A reader's wait is counted in several short ticks. However long the event loop was busy, that

@@ -9,12 +9,14 @@ that:
     control.lock   held by whoever is starting or stopping it
 """
 
+import errno
 import fcntl
 import hashlib
 import logging
 import os
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -62,10 +64,13 @@ class PrivateRedis:
             folder.mkdir(mode=0o700, exist_ok=True)
             for name in ("server", "users", "control"):
                 (folder / f"{name}.lock").touch()
+            tempfile.TemporaryFile(dir=folder).close()  # Redis makes files of its own there.
         except OSError as error:
+            is_read_only = error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+            advice = "The store is read-only to this user: change that" if is_read_only else None
             raise NextclickError(
                 f"Cannot keep a private Redis in {folder}: {error.strerror}. "
-                "Check --store, or name a server with --redis-url."
+                f"{advice or 'Check --store'}, or name a server with --redis-url."
             ) from error
         self._socket = _socket_for(folder)
         self._url = f"unix://{quote(str(self._socket))}"

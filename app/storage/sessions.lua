@@ -1,97 +1,140 @@
--- Applies a batch of reads, appends and deletions to the sessions of one bucket.
+-- Applies a batch of reads and appends to the sessions of one bucket.
 --
 -- KEYS: the log, its drop count, then the keys to which the operations point by position.
 -- ARGV: the operations as JSON; a session's lifetime and cap; an event id's lifetime; the log's cap.
 -- Returns a JSON list with one result for each operation.
 --
+-- While a slot migrates, the only key is one session. The caller then does the logging, and each
+-- event's result is its record in place of `true`.
+--
 -- A session is a list of records, oldest first. A record is the text [microseconds,item,type].
 
 local log, dropped = KEYS[1], KEYS[2]
+local is_session_alone = #KEYS == 1
 local operations = cjson.decode(ARGV[1])
 local session_ttl, session_cap, mark_ttl, log_cap = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
 
 local clock = redis.call('TIME')
 local now = tonumber(clock[1]) * 1000000 + tonumber(clock[2])
-local logged = false
+local may_write, logged = false, false
 
 local function time_of(record)
   return record and tonumber(string.match(record, '^%[(%d+)')) or 0
 end
 
-local function add_to_log(session_id, record)
-  redis.call('XADD', log, '*', 's', session_id, 'e', record)
-  logged = true
+local function make_record(time, rest)
+  return string.format('[%.0f,', time) .. rest
 end
 
--- Goes after every record that is not later, so ties keep their order of arrival.
-local function insert_late(key, record, time)
-  local records = redis.call('LRANGE', key, 0, -1)
-  local next = #records
-  while next > 1 and time_of(records[next - 1]) > time do
-    next = next - 1
+-- Scripts never roll back, so a write that was forbidden midway would leave a refused event in the
+-- log. The demo's fakeredis has no permissions to check.
+local function check_permissions(key)
+  local allows = redis.acl_check_cmd
+  may_write = may_write or not allows or (
+    allows('RPUSH', key, '') and allows('LTRIM', key, 0, 0) and allows('LRANGE', key, 0, 0)
+    and allows('EXPIRE', key, 1) and allows('SET', key, 1) and allows('EXISTS', key)
+    and allows('XTRIM', log, 'MAXLEN', 1) and allows('INCRBY', key, 1)
+  )
+  if not may_write then
+    error({err = 'NOPERM'})
   end
-  redis.call('LINSERT', key, 'BEFORE', records[next], record)
+end
+
+-- Adds records to the end of a session, and keeps its last `length`.
+local function push(key, records, length)
+  length = math.min(length, session_cap)
+  local first = math.max(#records - length + 1, 1)
+  if redis.call('RPUSH', key, unpack(records, first, #records)) > length then
+    redis.call('LTRIM', key, -length, -1)
+  end
+end
+
+-- Sorts records into a session by time, ties in order of arrival, rewriting only the end of it.
+local function merge(key, records, times)
+  local held, earliest = redis.call('LRANGE', key, 0, -1), now
+  for _, time in ipairs(times) do
+    earliest = math.min(earliest, time)
+  end
+  local kept = #held
+  while kept > 0 and time_of(held[kept]) > earliest do
+    kept = kept - 1
+  end
+
+  local moved, previous = {}, earliest
+  for i = kept + 1, #held do
+    local record, time = held[i], time_of(held[i])
+    -- A record from the future (release 0.1.0 stored them) gets the earliest time that keeps its
+    -- place, so that it does not outrank the events that follow it.
+    if time > now then
+      record, time = make_record(previous, string.match(record, ',(.*)')), previous
+    end
+    moved[#moved + 1], previous = {time, #moved, record}, time
+  end
+  for i, record in ipairs(records) do
+    moved[#moved + 1] = {times[i], #moved, record}
+  end
+  table.sort(moved, function(a, b)
+    return a[1] < b[1] or (a[1] == b[1] and a[2] < b[2])
+  end)
+  for i, entry in ipairs(moved) do
+    moved[i] = entry[3]
+  end
+
+  -- The list is never emptied, because a node cannot make a key again while its slot migrates.
+  if kept > 0 then
+    redis.call('LTRIM', key, 0, kept - 1)
+  end
+  push(key, moved, kept + #moved)
 end
 
 local function append(operation)
-  local key, stored = KEYS[operation.key], {}
-  local latest = time_of(redis.call('LINDEX', key, -1))
+  local key, results, records, times = KEYS[operation.key], {}, {}, {}
+  check_permissions(key)
+  local latest, is_in_order = time_of(redis.call('LINDEX', key, -1)), true
   for i, event in ipairs(operation.events) do
     local mark = event.mark and KEYS[event.mark]
     if mark and redis.call('EXISTS', mark) == 1 then
-      stored[i] = 'false'
+      results[i] = 'false'
     else
-      -- An untimed event gets a time that puts it last. Sorting the log by time then gives the
-      -- order of the session.
-      local time = event.time or math.max(now, latest)
-      local record = string.format('[%.0f,', time) .. event.rest
-      -- A full Redis refuses only a script's first write, so an event is never half stored.
-      add_to_log(operation.id, record)
-      if time >= latest then
-        redis.call('RPUSH', key, record)
-        latest = time
+      local time = math.min(event.time or now, now)
+      local record = make_record(time, event.rest)
+      if is_session_alone then
+        results[i] = record
       else
-        insert_late(key, record, time)
+        -- A full Redis refuses only a script's first write, so an event is never half stored.
+        redis.call('XADD', log, '*', 's', operation.id, 'e', record)
+        results[i], logged = 'true', true
       end
       if mark then
         redis.call('SET', mark, 1, 'EX', mark_ttl)
       end
-      redis.call('LTRIM', key, -session_cap, -1)
-      redis.call('EXPIRE', key, session_ttl)
-      stored[i] = 'true'
+      records[#records + 1], times[#times + 1] = record, time
+      is_in_order, latest = is_in_order and time >= latest, time
     end
   end
-  return table.concat(stored, ',')
-end
-
--- An empty record tells the export to leave out what came before it.
-local function forget(operation)
-  redis.call('DEL', KEYS[operation.key])
-  add_to_log(operation.id, '')
+  if #records > 0 then
+    if is_in_order then
+      push(key, records, session_cap)
+    else
+      merge(key, records, times)
+    end
+    redis.call('EXPIRE', key, session_ttl)
+  end
+  return table.concat(results, ',')
 end
 
 local function apply(operation)
-  local stored, history = '', ''
-  if operation.forget then
-    forget(operation)
-  elseif operation.events then
-    stored = append(operation)
-  end
+  local stored, history = operation.events and append(operation) or '', ''
   if operation.read then
     history = table.concat(redis.call('LRANGE', KEYS[operation.key], 0, -1), ',')
   end
   return '[[' .. stored .. '],[' .. history .. ']]'
 end
 
--- Deletions come last: a full Redis allows DEL, and after it would allow the appends too.
 local results = {}
-for _, deletions in ipairs({false, true}) do
-  for i, operation in ipairs(operations) do
-    if (operation.forget or false) == deletions then
-      local ok, result = pcall(apply, operation)
-      results[i] = ok and result or cjson.encode(result.err or tostring(result))
-    end
-  end
+for i, operation in ipairs(operations) do
+  local ok, result = pcall(apply, operation)
+  results[i] = ok and result or cjson.encode(result.err or tostring(result))
 end
 
 if logged then

@@ -3,27 +3,31 @@
 from collections.abc import Awaitable, Sequence
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
 from app import metrics
 from app.settings import Settings
-from app.storage import keys
-from app.storage.database import Database, RedisFull, RedisUnavailable, Script
-from app.storage.event_log import bucket_cap
+from app.storage import deletions, errors, event_log, keys
+from app.storage.database import Database, Script
 from app.storage.lane import Lane
 
 SCRIPT = Script("sessions.lua")
+MAX_LIGHT_EVENTS = 16
 
 Record = tuple[int, str, str | None]
 """A stored event: microseconds since the epoch, item id, type."""
+
+_Traffic = Literal["light", "bulk", "deletions"]
+"""A bucket has a lane for each, so that a visitor never queues behind another caller's bulk."""
 
 
 class NewEvent(NamedTuple):
     item_id: str
     type: str | None = None
     microseconds: int | None = None
+    """If None, or later than its arrival by Redis's clock, the event gets the time of arrival."""
     event_id: str | None = None
 
 
@@ -32,7 +36,6 @@ class _Operation(NamedTuple):
     weight: int = 0
     events: Sequence[NewEvent] = ()
     read: bool = False
-    forget: bool = False
 
 
 class SessionStore:
@@ -41,30 +44,48 @@ class SessionStore:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
-        timeouts = settings.redis_read_timeout, settings.redis_write_timeout
-        self._lanes: list[Lane[_Operation]] = [
-            Lane(partial(self._send, bucket), *timeouts) for bucket in range(keys.CLUSTER_BUCKETS)
-        ]
+        self._lanes: dict[tuple[int, _Traffic], Lane[_Operation]] = {}
 
     async def history(self, session_id: str) -> list[Record]:
-        return (await self._submit(_Operation(session_id, read=True)))[1]
+        return (await self._submit("light", _Operation(session_id, read=True)))[1]
 
     async def append(
         self, session_id: str, events: Sequence[NewEvent], *, read: bool = False
     ) -> tuple[list[bool], list[Record]]:
         """Gives whether each event was new and, with `read`, the history that results."""
-        return await self._submit(_Operation(session_id, len(events), events, read))
+        traffic: _Traffic = "light" if len(events) <= MAX_LIGHT_EVENTS else "bulk"
+        return await self._submit(traffic, _Operation(session_id, len(events), events, read))
 
     async def forget(self, session_id: str) -> None:
-        await self._submit(_Operation(session_id, weight=1, forget=True))
+        await self._submit("deletions", _Operation(session_id, weight=1))
 
-    def _submit(self, operation: _Operation) -> Awaitable[tuple[list[bool], list[Record]]]:
+    def _submit(
+        self, traffic: _Traffic, operation: _Operation
+    ) -> Awaitable[tuple[list[bool], list[Record]]]:
         bucket = keys.bucket_of(operation.session_id, self._database.buckets)
-        return self._lanes[bucket].submit(operation)
+        lane = self._lanes.get((bucket, traffic))
+        if lane is None:
+            send = partial(self._delete if traffic == "deletions" else self._send, bucket)
+            timeouts = self._settings.redis_read_timeout, self._settings.redis_write_timeout
+            lane = self._lanes[bucket, traffic] = Lane(send, *timeouts)
+        return lane.submit(operation)
+
+    async def _delete(self, bucket: int, operations: list[_Operation]) -> list[Any]:
+        await deletions.delete(self._database, bucket, {each.session_id for each in operations})
+        return [None] * len(operations)
 
     async def _send(self, bucket: int, operations: list[_Operation]) -> list[Any]:
-        started, settings = perf_counter(), self._settings
-        names = [keys.log(bucket), keys.dropped(bucket)]
+        started = perf_counter()
+        try:
+            results = await self._run(bucket, operations, [keys.log(bucket), keys.dropped(bucket)])
+        except errors.SlotMoving:
+            results = [await self._send_key_by_key(bucket, each) for each in operations]
+        metrics.REDIS_SECONDS.observe(perf_counter() - started)
+        metrics.REDIS_BATCH.observe(len(operations))
+        return results
+
+    async def _run(self, bucket: int, operations: list[_Operation], names: list[str]) -> list[Any]:
+        settings = self._settings
         described = [_describe(operation, bucket, names) for operation in operations]
         reply = await self._database.run(
             SCRIPT,
@@ -73,11 +94,43 @@ class SessionStore:
             settings.session_ttl,
             settings.max_session_events,
             settings.event_id_ttl,
-            bucket_cap(self._database, settings),
+            event_log.bucket_cap(self._database, settings),
         )
-        metrics.REDIS_SECONDS.observe(perf_counter() - started)
-        metrics.REDIS_BATCH.observe(len(operations))
-        return [_fault(result) if type(result) is str else result for result in orjson.loads(reply)]
+        results = [
+            errors.refusal(each) if type(each) is str else each for each in orjson.loads(reply)
+        ]
+        if errors.RedisReadOnly in map(type, results):
+            await self._database.leave_replica()
+        return results
+
+    async def _send_key_by_key(self, bucket: int, operation: _Operation) -> Any:
+        """The script's steps one at a time, since a migrating slot takes only single keys.
+
+        Event ids are marked last, so a failure midway can repeat an event but cannot lose one.
+        """
+        database, session_id = self._database, operation.session_id
+        are_new, marks, fresh = [], set(), []
+        for event in operation.events:
+            is_new = True
+            if event.event_id is not None:
+                mark = keys.event_mark(bucket, session_id, event.event_id)
+                is_new = mark not in marks and not await database.command("EXISTS", mark)
+                if is_new:
+                    marks.add(mark)
+            are_new.append(is_new)
+            if is_new:
+                fresh.append(event._replace(event_id=None))
+        [result] = await self._run(bucket, [operation._replace(events=fresh)], [])
+        if isinstance(result, Exception):
+            return result
+        records, history = result
+        for record in records:
+            await event_log.add(database, bucket, session_id, orjson.dumps(record).decode())
+        for mark in marks:
+            await database.command("SET", mark, 1, "EX", self._settings.event_id_ttl)
+        if records:
+            await event_log.trim(database, bucket, event_log.bucket_cap(database, self._settings))
+        return are_new, history
 
 
 def _describe(operation: _Operation, bucket: int, names: list[str]) -> dict[str, Any]:
@@ -96,11 +149,5 @@ def _describe(operation: _Operation, bucket: int, names: list[str]) -> dict[str,
             names.append(keys.event_mark(bucket, session_id, event.event_id))
             entry["mark"] = len(names)
         events.append(entry)
-    described.update(id=session_id, events=events, forget=operation.forget)
+    described.update(id=session_id, events=events)
     return described
-
-
-def _fault(message: str) -> RedisUnavailable:
-    if "OOM" in message:
-        return RedisFull()
-    return RedisUnavailable(f"Redis refused the command ({message.partition(' ')[0]}).")

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from app.storage import keys
+from tests.app.relay import Relay
 from tests.app.servers import RedisServer, Server, frozen, ids, wait_until
 
 MAX_PENDING = 8
@@ -91,6 +93,7 @@ def test_a_full_redis_still_serves_lists_and_deletions(server, redis):
     try:
         refused = server.post_events("full", {"item_id": "a"})
         wait_until(lambda: server.recommend("full")["source"] == "model")
+        wait_until(lambda: server.http.get("/readyz").json()["status"] == "degraded")
         deleted = server.http.delete("/sessions/full")
     finally:
         redis.client.config_set("maxmemory", 0)
@@ -98,6 +101,41 @@ def test_a_full_redis_still_serves_lists_and_deletions(server, redis):
     assert (refused.status_code, "full" in refused.text) == (503, True)
     assert deleted.status_code == 204
     assert server.history("full") == []
+
+
+def test_a_demoted_primary_is_left_for_the_new_one(trained_store, tmp_path):
+    def status():
+        return server.http.get("/readyz").json()["status"]
+
+    with (
+        RedisServer(tmp_path, "--repl-diskless-sync-delay", "0") as old,
+        RedisServer(tmp_path, "--replicaof", "127.0.0.1", str(old.port)) as new,
+        Relay(old.port) as name,
+        Server(trained_store, tmp_path, redis_url=name.url) as server,
+    ):
+        server.click("s", "a")
+        wait_until(lambda: new.client.exists(keys.session(0, "s")))
+        new.client.replicaof("NO", "ONE")
+        old.client.replicaof("127.0.0.1", new.port)
+
+        wait_until(lambda: status() == "degraded")
+        refused = server.post_events("s", {"item_id": "refused"})
+        name.target = new.port
+        wait_until(lambda: status() == "ready")
+        wait_until(lambda: server.post_events("s", {"item_id": "b"}).is_success)
+
+        assert (refused.status_code, "replica" in refused.text) == (503, True)
+        assert server.history("s") == ["a", "b"]
+
+
+def test_a_primary_that_lacks_its_replicas_is_not_ready(server, redis):
+    redis.client.config_set("min-replicas-to-write", 1)
+    try:
+        wait_until(lambda: server.http.get("/readyz").json()["status"] == "degraded")
+    finally:
+        redis.client.config_set("min-replicas-to-write", 0)
+
+    wait_until(lambda: server.http.get("/readyz").json()["status"] == "ready")
 
 
 def test_a_worker_sheds_what_it_cannot_hold_and_recovers(server):

@@ -147,6 +147,21 @@ def test_a_run_that_cannot_write_leaves_the_events_for_the_next(storage, tmp_pat
     assert exported(tmp_path) == ["a", "b"]
 
 
+@pytest.mark.skipif(os.getuid() == 0, reason="root may read and write anything")
+@pytest.mark.parametrize(
+    ("folder", "mode", "cause"), [("", 0, "Cannot read"), (".redis", 0o500, "read-only")]
+)
+def test_a_store_that_is_forbidden_is_named_as_such(tmp_path, folder, mode, cause):
+    store = tmp_path / "store"
+    (store / ".redis").mkdir(parents=True)
+    (store / folder).chmod(mode)
+    try:
+        with pytest.raises(NextclickError, match=cause):
+            export_events(tmp_path / "out", Settings(store=store))
+    finally:
+        (store / folder).chmod(0o700)
+
+
 def test_a_store_that_was_never_served_is_named(tmp_path):
     with pytest.raises(NextclickError, match="no private Redis"):
         export_events(tmp_path / "out", Settings(store=tmp_path))

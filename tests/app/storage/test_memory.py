@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from app.storage import keys
+from app.storage import deletions, keys
 from app.storage.sessions import NewEvent
 
 SESSIONS = 2000
@@ -14,6 +14,8 @@ SESSIONS = 2000
 def test_redis_uses_the_documented_memory(storage):
     if not storage.redis.info("memory")["mem_allocator"].startswith("jemalloc"):
         pytest.skip("the figures are for jemalloc")
+    # Redis's notes on slow commands take memory too, and more of it on a busy machine.
+    storage.redis.config_set("slowlog-log-slower-than", -1, "latency-tracking", "no")
     session_ids = [str(uuid.uuid4()) for _ in range(SESSIONS)]
     click = NewEvent("sku-123456", "view")
 
@@ -39,5 +41,10 @@ def test_redis_uses_the_documented_memory(storage):
     further, _ = bytes_per_event(*[click] * 9)
     with_id, _ = bytes_per_event(click._replace(event_id="e"))
 
+    storage.run(append_to_all([click]))
+    storage.run(deletions.update_indexes(storage.database))
+    indexed = storage.redis.memory_usage(keys.index(0), samples=0) / SESSIONS
+
+    assert indexed == pytest.approx(140, rel=0.4)
     assert (first, further, logged) == pytest.approx((320, 45, 90), rel=0.25)
     assert with_id - further == pytest.approx(120, rel=0.4)

@@ -1,8 +1,10 @@
 import asyncio
 import gzip
 import json
+import random
 import time
 import uuid
+from itertools import batched
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -17,7 +19,7 @@ NOW = int(time.time() * 1e6)
 HOUR = 3_600_000_000
 # Few values, so that ties are common; a microsecond apart, and on both sides of the present.
 TIMES = st.none() | st.sampled_from(
-    [NOW - HOUR, NOW - HOUR + 1, NOW - 1, NOW + HOUR, NOW + HOUR + 1]
+    [NOW - HOUR, NOW - HOUR + 1, NOW - 1, NOW + 24 * HOUR, NOW + 24 * HOUR + 1]
 )
 EVENTS = st.tuples(TIMES, st.none() | st.sampled_from("abc"))
 
@@ -42,13 +44,9 @@ def test_order_and_deduplication_hold_in_the_session_and_its_export(storage, tmp
 
     stored = storage.items(session_id)
 
-    assert sorted(stored) == sorted(event.item_id for event in arrived)
-    timed = sorted((e for e in arrived if e.microseconds), key=lambda e: e.microseconds)
-    timed_items = [event.item_id for event in timed]
-    assert [item for item in stored if item in timed_items] == timed_items
-    for i, event in enumerate(arrived):
-        if event.microseconds is None:
-            assert {e.item_id for e in arrived[:i]} <= set(stored[: stored.index(event.item_id)])
+    # Events with no time, or with one in the future, come last and in order of arrival.
+    by_time = sorted(arrived, key=lambda event: min(event.microseconds or NOW, NOW))
+    assert stored == [event.item_id for event in by_time]
     with gzip.open(export_events(tmp_path / "out", storage.settings).path) as file:
         rows = sorted(map(json.loads, file), key=lambda row: row["timestamp"])
     assert [row["item_id"] for row in rows] == stored
@@ -62,6 +60,52 @@ def test_a_session_keeps_its_latest_events_and_a_late_retry_is_still_recognised(
     assert storage.append("s", first) == [False]
     assert storage.append("s", NewEvent("old", microseconds=NOW - HOUR)) == [True]
     assert storage.items("s") == ["3", "4", "5"]
+
+
+def test_no_event_is_later_than_its_arrival(storage):
+    storage.append("s", *(NewEvent(item, None, NOW + 24 * HOUR) for item in "ba"))
+    seconds, microseconds = storage.redis.time()
+    now = seconds * 1_000_000 + microseconds
+    storage.append("s", NewEvent("c", None, now))
+
+    history = storage.run(storage.sessions.history("s"))
+
+    assert [item for _, item, _ in history] == ["b", "a", "c"]
+    assert all(NOW < time <= now for time, _, _ in history)
+
+
+@pytest.mark.parametrize("cap", [1, 3, 200, 1000])
+def test_backdated_batches_rewrite_a_session_once_and_keep_its_latest_events(storage, cap):
+    storage.configure(max_session_events=cap)
+    ages = random.Random(0).sample(range(1, 1501), 1500)
+    for batch in batched(ages, 500, strict=True):
+        storage.append("s", *(NewEvent(str(age), None, NOW - age) for age in batch))
+
+    commands = storage.redis.info("commandstats")
+
+    assert commands["cmdstat_lrange"]["calls"] == commands["cmdstat_rpush"]["calls"] == 3
+    assert storage.items("s") == [str(age) for age in range(cap, 0, -1)]
+
+
+def test_a_visitor_does_not_queue_behind_bulk_writes(storage):
+    sessions, run, release = storage.sessions, storage.database.run, asyncio.Event()
+
+    async def hold_bulk(script, names, *arguments):
+        if keys.session(0, "bulk") in names:
+            await release.wait()
+        return await run(script, names, *arguments)
+
+    async def click_and_read():
+        await sessions.append("visitor", [NewEvent("x")])
+        history = await sessions.history("visitor")
+        release.set()
+        return [item for _, item, _ in history]
+
+    storage.database.run = hold_bulk
+    bulk = [lambda: sessions.append("bulk", [NewEvent("y")] * 500)] * 4
+    *receipts, seen = together(storage, *bulk, click_and_read)
+
+    assert (seen, receipts) == (["x"], [[[True] * 500, []]] * 4)
 
 
 def test_event_ids_belong_to_their_session(storage):
@@ -141,7 +185,7 @@ def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
             to_redis.write(request)
             await asyncio.sleep(0.02)
             reply = await from_redis.read(65536)
-            if b"EVALSHA" in request:
+            if b"\r\nEVALSHA\r\n" in request:
                 break
             writer.write(reply)
         writer.close()
