@@ -80,7 +80,7 @@ catalogue_flags = flag_group(
 
 def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str) -> Sessions:
     from training.logs import LogOptions, read_log
-    from training.logs.account import describe_log
+    from training.logs.read_report import describe_log
 
     with working(f"Reading the {title.lower()}"):
         log = read_log(paths, LogOptions(**reader))
@@ -93,7 +93,7 @@ def read_products(
 ) -> tuple[list[Product], dict[str, Any] | None]:
     """Nothing, without `--items`."""
     from training.logs import CatalogueOptions, inspect_catalogue
-    from training.logs.account import describe_catalogue
+    from training.logs.read_report import describe_catalogue
 
     if "items" not in catalogue:
         return [], None

@@ -15,15 +15,21 @@ from training.logs.options import CatalogueOptions
 from training.logs.rows import ITEM_FAULT, Rows, workspace
 
 MAX_TITLE, MAX_DESCRIPTION, MAX_CATEGORY = 300, 2000, 256  # characters
+MAX_DEPTH, MAX_CATEGORIES = 20, 1000  # levels in one path, and categories of one item
+MAX_CELL = 100_000  # characters of any cell that are looked at
+OVERLONG_ENTITY = re.compile(r"&#\d{10,}")  # Python refuses to convert thousands of digits
 HTML_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z][^<>]*>")
 LIST_ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
 IN_STOCK = "true t yes y x available instock limitedavailability preorder backorder onbackorder"
 SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinued"
 AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
 
-TEXT_MACRO = r"""CREATE MACRO as_text(cell) AS CASE WHEN missing(cell) THEN ''
-    ELSE nfc_normalize(regexp_replace(cell, '[ \x{a0}\x00-\x1f]+', ' ', 'g')) END"""
-ROW = f"""item, as_text(title) AS title, left(as_text(description), 100000) AS description,
+# Normalising takes quadratic time in a run of accents, so runs are cut at Unicode's limit of 30.
+TEXT_MACRO = rf"""CREATE MACRO as_text(cell) AS CASE WHEN missing(cell) THEN ''
+    ELSE nfc_normalize(regexp_replace(
+        regexp_replace(left(cell, {MAX_CELL + 1}), '(\pM{{30}})\pM+', '\1', 'g'),
+        '[ \x{{a0}}\x00-\x1f]+', ' ', 'g')) END"""
+ROW = f"""item, as_text(title) AS title, as_text(description) AS description,
     as_text(categories) AS categories, as_text(available) AS available,
     as_text(sold_out) AS sold_out, coalesce(unreadable, {ITEM_FAULT},
     CASE WHEN footer(item) AND title IS NULL THEN 'a footer' END) AS fault"""
@@ -36,16 +42,16 @@ def read_catalogue(path: str | Path, options: CatalogueOptions | None = None) ->
 def inspect_catalogue(
     path: str | Path, options: CatalogueOptions | None = None
 ) -> tuple[list[Product], dict[str, Any]]:
-    """The products in the order of the file, and an account of how it was read."""
+    """The products in the order of the file, and a report of how it was read."""
     options = options or CatalogueOptions()
     with workspace() as rows:
         rows.db.execute(TEXT_MACRO)
         rows.load([path], _layout(options), options.encoding, ROW)
-        account = rows.account("rows", options.max_rejected)
+        report = rows.report("rows", options.max_rejected)
         products, counts = _products(rows)
     if not products:
         raise LogError(f"{path} has no rows beneath its header.")
-    return products, counts | account
+    return products, counts | report
 
 
 def _layout(options: CatalogueOptions) -> Layout:
@@ -72,6 +78,15 @@ def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
                 f"stock, out of stock or a quantity; mend it, or give --items-column {role}=none."
             ) from None
 
+    def categories_of(cell: str, source: int, line: int) -> tuple[str, ...]:
+        try:
+            return categories_in(cell)
+        except LogError as excess:
+            raise LogError(
+                f"The categories on {place(source, line)} have {excess}; "
+                "mend them, or give --items-column categories=none."
+            ) from None
+
     products: dict[str, Product] = {}
     repeated = shortened = 0
     categories_in, is_true = cache(_categories), cache(_truth)
@@ -81,12 +96,12 @@ def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
             available = truth("available", stock, source, line) is not False
             available &= not truth("sold_out", sold_out, source, line)
             if "<" in description or "&" in description:
-                description = " ".join(html.unescape(HTML_TAG.sub(" ", description)).split())
+                description = " ".join(_unescaped(HTML_TAG.sub(" ", description)).split())
             product = Product(
                 item_id,
                 title[:MAX_TITLE],
                 description[:MAX_DESCRIPTION],
-                categories_in(categories),
+                categories_of(categories, source, line),
                 available,
             )
             earlier = products.setdefault(item_id, product)
@@ -112,17 +127,28 @@ def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
 
 def _categories(cell: str) -> tuple[str, ...]:
     """`Men > Shoes; Sale` is in `Men`, `Shoes`, `Men > Shoes` and `Sale`."""
-    paths = re.split(r"[|;]", html.unescape(cell))
+    if len(cell) > MAX_CELL:
+        raise LogError(f"over {MAX_CELL:,} characters")
+    paths = re.split(r"[|;]", _unescaped(cell))
     if cell.startswith("[") and cell.endswith("]"):
         try:
             paths = [str(path) for path in json.loads(cell) if path is not None]
-        except ValueError:  # as pandas and DuckDB write a list into a CSV
+        except ValueError, RecursionError:  # pandas and DuckDB write lists that are not JSON
             paths = ["".join(parts) for parts in LIST_ENTRY.findall(cell[1:-1])]
-    names: list[str] = []
-    for path in paths:
-        levels = [level.strip() for level in path.split(">") if level.strip()]
-        names += levels + [" > ".join(levels[:depth]) for depth in range(2, len(levels) + 1)]
-    return tuple(dict.fromkeys(name[:MAX_CATEGORY] for name in names))
+    names: dict[str, None] = {}
+    for path in dict.fromkeys(paths):
+        levels = [level.strip()[:MAX_CATEGORY] for level in path.split(">") if level.strip()]
+        if len(levels) > MAX_DEPTH:
+            raise LogError(f"a path of {len(levels):,} levels, and the limit is {MAX_DEPTH}")
+        branches = [" > ".join(levels[:depth]) for depth in range(2, len(levels) + 1)]
+        names |= dict.fromkeys(name[:MAX_CATEGORY] for name in levels + branches)
+        if len(names) > MAX_CATEGORIES:
+            raise LogError(f"over {MAX_CATEGORIES:,} names, counting each level of a path")
+    return tuple(names)
+
+
+def _unescaped(text: str) -> str:
+    return html.unescape(OVERLONG_ENTITY.sub("", text))
 
 
 def _truth(cell: str) -> bool | None:
@@ -131,4 +157,4 @@ def _truth(cell: str) -> bool | None:
         return None
     with suppress(ValueError):  # only its sign matters, so 1.234,5 may be read as 12345
         return float(re.sub(r"[ .,']", "", cell)) > 0
-    return AVAILABILITY[re.sub(r".*schema\.org/|[\W_]", "", cell.casefold())]
+    return AVAILABILITY[re.sub(r"[\W_]", "", cell.casefold().rpartition("schema.org/")[2])]

@@ -13,8 +13,9 @@ from training.logs.columns import LOG_NAMES, Layout
 from training.logs.errors import LogError
 from training.logs.options import LogOptions
 from training.logs.ordering import Clicks
-from training.logs.rows import ITEM_FAULT, Rows, Source, workspace
-from training.logs.table import quoted
+from training.logs.overlap import find_duplicates
+from training.logs.rows import ITEM_FAULT, LoadedTable, Rows, workspace
+from training.logs.text_table import quoted
 from training.logs.times import TIME_MACROS, settle_spellings
 from training.period import period_of
 from training.sessions import Sessions
@@ -33,7 +34,9 @@ ROW = f"""
         THEN regexp_replace("order", '\\D', '', 'g')::DOUBLE END AS grouped,
     coalesce(as_number("order"), grouped) AS position,
     CASE WHEN exported OR NOT missing(type) THEN type END AS event_type,
-    CASE WHEN NOT (exported AND item IS NOT NULL AND session IS NOT NULL) THEN coalesce(
+    exported AND item IS NOT NULL AND session IS NOT NULL AS whole_export,
+    whole_export AND (missing(item) OR missing(session)) AS placeholder,
+    CASE WHEN NOT whole_export THEN coalesce(
         unreadable, {ITEM_FAULT},
         CASE WHEN coalesce(session, visitor) IN ('NA', 'None') THEN 'no session id' END,
         CASE WHEN footer(coalesce(session, visitor)) THEN 'a footer' END,
@@ -53,22 +56,40 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         types = _event_types(rows)
         selected = _selected(types, options.event_types)
         unwanted = [] if options.event_types is None else sorted(types.keys() - selected)
-        not_clicks = _judge_rows(rows, unwanted)
-        account = rows.account("judged", options.max_rejected)
-        clicks, gap = _sorted_clicks(rows, types, options)
+        not_clicks, placeholders = _judge_rows(rows, unwanted)
+        report = rows.report("judged", options.max_rejected)
+        steps = _positions_are_steps(rows)
+        arrays = _sorted_clicks(rows, types, options, steps)
         item_ids = rows.db.execute("SELECT item FROM items ORDER BY code").fetchnumpy()["item"]
         exported = rows.db.execute("SELECT item FROM rows GROUP BY item HAVING bool_and(exported)")
         unconfirmed = frozenset(item for (item,) in exported.fetchall())
         synthetic = any(source.table.synthetic for source in rows.sources)
     if not len(item_ids):
-        raise LogError(f"{account['files'][0]['file']} has no rows beneath its header.")
+        lacks = "only placeholder ids" if placeholders else "no rows beneath its header"
+        raise LogError(f"{report['files'][0]['file']} has {lacks}.")
+
+    file, keys = arrays.pop("source"), arrays.pop("key")
+    clicks = Clicks(**arrays)
+    duplicate = find_duplicates(clicks, keys, file, rows.sources, steps)
+    copies = np.bincount(clicks.kind[duplicate], minlength=len(types) + 1)[1:].tolist()
+    types = {name: types[name] - count for name, count in zip(types, copies, strict=True)}
+    del arrays, keys  # a large log needs their memory for the steps below
+    clicks, file = clicks[~duplicate], file[~duplicate]
+
+    # The service has ended an exported session after a pause, however long its id lives on.
+    cut = np.array([source.exported or _is_cut(source, options) for source in rows.sources])
+    gap = (options.session_gap or VISITOR_GAP_MINUTES) if cut.any() else None
+    if gap:
+        clicks.cut_at_gaps(cut[file], gap * 60)
 
     counts = {"events": len(clicks.item), "sessions": len(clicks.lengths()), "items": len(item_ids)}
     clicks, left_out = _filtered(clicks, types, selected, options)
     left_out["other_types"] += not_clicks
     sessions = clicks.as_sessions(np.asarray(item_ids))
-    reading = counts | account | {
+    reading = counts | report | {
         "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
+        "duplicates": int(duplicate.sum()),
+        "placeholders": placeholders,
         "left_out": left_out,
         "kept": {
             "events": len(sessions.clicks),
@@ -96,7 +117,8 @@ def _event_types(rows: Rows) -> dict[str, int]:
     """Each type as the log spells it, with its count, the commonest first."""
     types = rows.db.execute(
         """SELECT event_type, count(*) FILTER (fault IS NULL), bool_and(exported) FROM rows
-           WHERE event_type IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1"""
+           WHERE event_type IS NOT NULL AND NOT placeholder
+           GROUP BY 1 ORDER BY 2 DESC, 1"""
     ).fetchall()
     if sum(not exported for _, _, exported in types) > MAX_EVENT_TYPES:
         raise LogError(
@@ -113,10 +135,11 @@ def _selected(types: dict[str, int], wanted: Sequence[str] | None) -> list[str]:
     return sorted({*wanted, *(name for name in types if name.casefold() in folded)})
 
 
-def _judge_rows(rows: Rows, unwanted: list[str]) -> int:
-    """Make the view `judged`, and count the rows that it spares.
+def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int]:
+    """Make the view `judged`, and count the two kinds of bad row that are not held against a log.
 
     A row of a type that was not asked for, such as a search, is no worse for having no item.
+    Any visitor can put placeholder ids into the exports, so those must never stop a run.
     """
     timed = [number for number, source in enumerate(rows.sources) if _has_times(source)]
     # 1,200 and 1.200 are whole numbers, unless another row shows that the column has fractions.
@@ -125,6 +148,7 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> int:
     rows.db.execute(
         f"""CREATE VIEW all_rows AS
             SELECT rows.rowid AS row, source, line, session_key, item, event_type,
+                exported, placeholder,
                 coalesce({position}) AS position,
                 coalesce(rows.seconds, spelled_times.seconds) AS moment,
                 coalesce(fault, CASE
@@ -134,56 +158,57 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> int:
             FROM rows LEFT JOIN spelled_times USING (spelled)"""
     )
     spared = f"fault IS NOT NULL AND list_contains({_texts(unwanted)}, event_type) IS TRUE"
-    rows.db.execute(f"CREATE VIEW judged AS FROM all_rows WHERE NOT ({spared})")
-    return int(rows.db.execute(f"SELECT count(*) FROM all_rows WHERE {spared}").fetchall()[0][0])
+    rows.db.execute(
+        f"""CREATE VIEW judged AS FROM all_rows WHERE NOT (placeholder OR {spared});
+        CREATE VIEW good AS FROM judged WHERE fault IS NULL"""
+    )
+    [(not_clicks, placeholders)] = rows.db.execute(
+        f"SELECT count(*) FILTER ({spared} AND NOT placeholder), count(*) FILTER (placeholder) "
+        "FROM all_rows"
+    ).fetchall()
+    return not_clicks, placeholders
 
 
-def _has_times(source: Source) -> bool:
+def _has_times(source: LoadedTable) -> bool:
     return "time" in source.chosen or "date" in source.chosen
 
 
+def _is_cut(source: LoadedTable, options: LogOptions) -> bool:
+    """Whether pauses end the sessions of one of the shop's own files."""
+    return _has_times(source) and bool(options.session_gap or "visitor" in source.chosen)
+
+
+def _positions_are_steps(rows: Rows) -> bool:
+    """Whether there is an order column in which no two clicks of a session share a number.
+
+    Places on a page are shared. Copies of one row do not count as two clicks.
+    """
+    shared = """SELECT 1 FROM good WHERE position IS NOT NULL GROUP BY session_key, position
+                HAVING min(hash(item, moment)) <> max(hash(item, moment)) LIMIT 1"""
+    ordered = any("order" in source.chosen for source in rows.sources)
+    return ordered and not rows.db.execute(shared).fetchall()
+
+
 def _sorted_clicks(
-    rows: Rows, types: dict[str, int], options: LogOptions
-) -> tuple[Clicks, float | None]:
-    """The good rows as clicks, and the idle gap at which they were cut, if they were."""
+    rows: Rows, types: dict[str, int], options: LogOptions, steps: bool
+) -> dict[str, Any]:
+    """The good rows as the arrays of `Clicks`, with each one's `source` and a hash as `key`."""
     rows.db.execute(
-        """CREATE VIEW good AS FROM judged WHERE fault IS NULL;
-        CREATE TABLE items AS SELECT item, (row_number() OVER () - 1)::INT AS code
-            FROM (SELECT DISTINCT item FROM good)"""
+        """CREATE TABLE items AS SELECT item, (row_number() OVER () - 1)::INT AS code
+           FROM (SELECT DISTINCT item FROM good)"""
     )
-    cut = [
-        number
-        for number, source in enumerate(rows.sources)
-        if _has_times(source) and (options.session_gap or "visitor" in source.chosen)
-    ]
-    leading = "position, " if not cut and _position_leads(rows, options) else ""
-    # The service has ended these sessions after a pause, however long their ids live on.
-    cut += [number for number, source in enumerate(rows.sources) if source.exported]
-    arrays: dict[str, Any] = rows.db.execute(
+    # An order column outranks the times, unless sessions are to be cut at pauses in those.
+    cut = any(_is_cut(source, options) for source in rows.sources)
+    named = options.order_column not in (None, "none")
+    leading = "position, " if (steps or named) and not cut else ""
+    return rows.db.execute(
         f"""SELECT session_key AS session, code AS item, coalesce(moment, '-inf') AS seconds,
-                row::UINTEGER AS row, list_contains({cut}::INT[], source) AS cuttable,
-                coalesce(list_position({_texts(types)}, event_type), 0) AS kind
+                row::UINTEGER AS row, source,
+                coalesce(list_position({_texts(types)}, event_type), 0) AS kind,
+                hash(session_key, code, kind, exported, seconds, position) AS key
             FROM good JOIN items USING (item)
             ORDER BY session, {leading}seconds, position, row"""
     ).fetchnumpy()
-    cuttable = arrays.pop("cuttable")
-    clicks = Clicks(**arrays)
-    if not cut:
-        return clicks, None
-    gap = options.session_gap or VISITOR_GAP_MINUTES
-    clicks.cut_at_gaps(cuttable, gap * 60)
-    return clicks, gap
-
-
-def _position_leads(rows: Rows, options: LogOptions) -> bool:
-    """An order column outranks times, unless its numbers repeat, as places on a page would."""
-    if not any("order" in source.chosen for source in rows.sources):
-        return False
-    [(repeats,)] = rows.db.execute(
-        """SELECT count(*) > count(DISTINCT (session_key, position)) FROM good
-           WHERE position IS NOT NULL"""
-    ).fetchall()
-    return options.order_column is not None or not repeats
 
 
 def _filtered(

@@ -43,7 +43,7 @@ class Layout:
 
     usual_names: Mapping[str, str]
     required: Sequence[tuple[str, ...]]
-    """At least one role of each group."""
+    """A table needs a column for at least one role of each of these groups."""
     flag: str
     """How a user names the column for `{role}`."""
     encoding_flag: str
@@ -51,7 +51,7 @@ class Layout:
     """The columns that the user has named."""
 
     def match(self, names: Sequence[str]) -> dict[str, int]:
-        """The roles that these column names give away."""
+        """The index of the column for each role that can be recognised by its name."""
         keys = [_key(name) for name in names]
         chosen = {
             role: names.index(name) if name in names else keys.index(_key(name))
@@ -79,7 +79,7 @@ class Layout:
             if name != "none" and role not in numbered and _key(name) not in map(_key, names):
                 raise self._missing(table, role, shown)
         for group in self.required:
-            # Of alternatives, the one that the user named wins, and else the first.
+            # One role of a group is kept: the one that the user named, or else the first.
             present = sorted((r for r in group if r in chosen), key=lambda r: r not in self.named)
             if not present:
                 raise self._missing(table, group[0], shown)

@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from training.logs.columns import Layout
 from training.logs.errors import LogError
-from training.logs.table import Table, quoted
+from training.logs.text_table import TextTable, quoted
 
 SEPARATORS = ",;\t|"
 HEAD_CHARACTERS, HEAD_ROWS = 100_000, 50
@@ -24,7 +24,7 @@ FAULTS = {"TOO MANY COLUMNS": "more cells than the header", "UNQUOTED VALUE": "a
 Rows = Sequence[Sequence[str]]
 
 
-def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout) -> Table:
+def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout) -> TextTable:
     """`copy` is a scratch file in UTF-8 with no empty line, which DuckDB would not count."""
     with copy.open(encoding="utf-8") as file:
         lines = file.read(HEAD_CHARACTERS).split("\n")
@@ -64,7 +64,7 @@ def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layou
         db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
         return {line: FAULTS.get(kind, kind.lower()) for line, kind, _, end in rejects if not end}
 
-    return Table(
+    return TextTable(
         name,
         columns=first_row if is_header else [""] * width,
         query=f"""SELECT ordinality + {top + is_header} AS line, NULL AS fault, {", ".join(cells)},
@@ -95,6 +95,6 @@ def _top_of_table(rows: Rows, layout: Layout) -> tuple[int, bool]:
         return top, True
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     top = next(at for at, count in enumerate(filled) if count >= min(2, max(filled)))
-    # Names that mean nothing to us are still a header if the digits start beneath them.
+    # A row of unknown names is still taken for a header if it has no digit and the rows below do.
     has_digits = [any(map(str.isdigit, "".join(row))) for row in rows[top:]]
     return top, not has_digits[0] and any(has_digits)

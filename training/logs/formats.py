@@ -1,6 +1,7 @@
 """Opening a file as tables, by what it holds and whatever it is called."""
 
 import csv
+import errno
 import gzip
 import re
 import stat
@@ -18,17 +19,18 @@ from training.logs.delimited import delimited_table
 from training.logs.errors import LogError
 from training.logs.json_lines import json_table
 from training.logs.synthetic import is_synthetic
-from training.logs.table import Table, quoted
+from training.logs.text_table import NOT_TEXT, TextTable, float_text, quoted
 
 GZIP_MARK, ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 CHUNK_CHARACTERS = 1 << 22
+WRITE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 
 
 def open_tables(
     db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout, encoding: str
-) -> Iterator[Table]:
-    """One table, or one for each sheet. Each lives in the scratch file `copy` until the next."""
+) -> Iterator[TextTable]:
+    """One table, or one for each sheet. Each overwrites the scratch file `copy` in its turn."""
     json_lines = ".jsonl" in path.suffixes
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -58,7 +60,18 @@ def open_tables(
             f"as in {layout.encoding_flag} cp1252 or {layout.encoding_flag} utf-16."
         ) from None
     except (OSError, EOFError, zlib.error, CalamineError) as error:
+        if is_scratch_fault(error, copy):
+            raise
         raise LogError(f"{path} cannot be read: {error}.") from None
+
+
+def is_scratch_fault(error: Exception, copy: Path) -> bool:
+    """Whether an error came from writing to the scratch folder, and not from reading the input."""
+    if isinstance(error, OSError):
+        return error.errno in WRITE_ERRORS or str(copy) in str(error)
+    # DuckDB names either the file that it could not spill to, or its limit on the folder's size.
+    signs = str(copy.with_name("duckdb_")), "max_temp_directory_size"
+    return any(sign in str(error) for sign in signs)
 
 
 @contextmanager
@@ -96,11 +109,11 @@ def _copy_text(path: Path, text: IO[str], copy: Path) -> str:
     return start
 
 
-def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> Table:
+def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> TextTable:
     scan = f"read_parquet({quoted(copy)}, hive_partitioning = false"
     columns = db.execute(f"DESCRIBE FROM {scan})").fetchall()
     cells = [f"{_as_text(f'#{at + 1}', kind)} AS c{at}" for at, (_, kind, *_) in enumerate(columns)]
-    return Table(
+    return TextTable(
         name,
         columns=[column for column, *_ in columns],
         query=f"""SELECT row_number() OVER () AS line, false AS blank, NULL AS fault,
@@ -110,12 +123,20 @@ def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> Table:
 
 
 def _as_text(column: str, kind: str) -> str:
-    if kind in ("DOUBLE", "FLOAT"):  # pandas turns whole numbers into these if one is missing
-        return f"regexp_replace({column}::VARCHAR, '\\.0$', '')"
-    return f"to_json({column})::VARCHAR" if kind.endswith("]") else f"{column}::VARCHAR"
+    """SQL for a Parquet value as the text that the shop's site would send for it."""
+    if kind.endswith("[]"):
+        entries = f"list_transform({column}, lambda entry: {_as_text('entry', kind[:-2])})"
+        return f"to_json({entries})::VARCHAR"
+    if kind in ("DOUBLE", "FLOAT"):
+        return float_text(column, exact_bits=53 if kind == "DOUBLE" else 24)
+    if kind.startswith("DECIMAL"):
+        return f"regexp_replace({column}::VARCHAR, '\\.0+$', '')"
+    if kind == "BLOB":
+        return f"coalesce(try(decode({column})), '{NOT_TEXT}' || {column}::VARCHAR)"
+    return f"{column}::VARCHAR"
 
 
-def _sheets(db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout) -> Iterator[Table]:
+def _sheets(db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout) -> Iterator[TextTable]:
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     every = (workbook.get_sheet_by_name(n, load_merged_cells=False) for n in workbook.sheet_names)

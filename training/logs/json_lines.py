@@ -8,12 +8,14 @@ from duckdb import DuckDBPyConnection
 
 from training.logs.columns import Layout
 from training.logs.errors import LogError
-from training.logs.table import Table, quoted
+from training.logs.text_table import TextTable, float_text, quoted
 
 Field = tuple[str, ...]
 
 
-def json_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout, array: bool) -> Table:
+def json_table(
+    db: DuckDBPyConnection, name: str, copy: Path, layout: Layout, array: bool
+) -> TextTable:
     """Fields of inner objects become columns such as `product.id`."""
     form = "format = 'array'" if array else "format = 'newline_delimited', ignore_errors = true"
     records = f"read_json_objects({quoted(copy)}, {form}) WITH ORDINALITY"
@@ -24,25 +26,31 @@ def json_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout, ar
     events = _event_list(fields, layout)
     outer = [field for field in fields if field != events]
     inner = fields[events] if events else []
-    values = f"json_extract_string(json, {_pointers(outer)})" if outer else "[]"
+    values = f"json_extract(json, {_pointers(outer)})" if outer else "[]"
     rows = f"SELECT ordinality, json, {values} AS cells FROM {records}"
     if events:
         # A line without events stays as one row, so that it is reported.
         listed = f"json_extract(json, {_pointers([events])})[1] -> '$[*]'"
         rows = f"""SELECT ordinality, json, unnest(list_transform(
                        CASE WHEN len({listed}) > 0 THEN {listed} ELSE [NULL] END,
-                       lambda event: coalesce(json_extract_string(event, {_pointers(inner)}),
-                                              list_resize([]::VARCHAR[], {len(inner)})) || cells
+                       lambda event: coalesce(json_extract(event, {_pointers(inner)}),
+                                              list_resize([]::JSON[], {len(inner)})) || cells
                    )) AS cells FROM ({rows})"""
     columns = [".".join(field) for field in inner + outer]
-    cells = ", ".join(f"cells[{at + 1}] AS c{at}" for at in range(len(columns)))
+    cells = ", ".join(f"{_as_text(f'cells[{at + 1}]')} AS c{at}" for at in range(len(columns)))
     query = f"""SELECT ordinality AS line, json::VARCHAR IS NOT DISTINCT FROM '{{}}' AS blank,
         CASE WHEN json IS NULL THEN 'not valid JSON' END AS fault, {cells} FROM ({rows})"""
-    return Table(name, columns, query)
+    return TextTable(name, columns, query)
+
+
+def _as_text(value: str) -> str:
+    """SQL for a JSON value as text. Strings and whole numbers of any length stay as written."""
+    return f"""CASE WHEN regexp_matches({value}, '^-?\\d+[.eE]')
+        THEN {float_text(f"try_cast({value} AS DOUBLE)")} ELSE {value} ->> '$' END"""
 
 
 def _survey(db: DuckDBPyConnection, records: str) -> dict[Field, list[Field]]:
-    """Every field of any record; for a list of objects, with every field of those."""
+    """Map each field that any record has to the fields of the objects that it lists, if any."""
     structures = db.execute(
         f"""SELECT json_structure(json) FROM {records} WHERE starts_with(json, '{{')
             GROUP BY 1 ORDER BY min(ordinality)"""

@@ -12,14 +12,14 @@ from training.sessions import Sessions
 
 @dataclass(frozen=True)
 class Clicks:
-    """Grouped by session, and oldest first within each."""
+    """One entry a click in each array, grouped by session and oldest first within each."""
 
     session: NDArray[np.uint64]
     item: NDArray[np.int32]
     seconds: NDArray[np.float64]
     """Minus infinity in a file without times, which thus counts as older than the others."""
     row: NDArray[np.uint32]
-    """The place in the files, which breaks ties."""
+    """The click's place among all the rows read, which orders clicks that have the same time."""
     kind: NDArray[np.int32]
     """The event type's code; 0 if it has none."""
 
@@ -41,7 +41,7 @@ class Clicks:
         self.session[:1] = 0
 
     def as_sessions(self, item_ids: NDArray[np.object_]) -> Sessions:
-        """Sessions by their last click, and item codes by first appearance."""
+        """Order the sessions by their last click, and number the items as they first appear."""
         lengths = self.lengths()
         ends = np.cumsum(lengths)
         order = np.lexsort((self.row[ends - 1], self.seconds[ends - 1]))

@@ -2,58 +2,61 @@
 
 import codecs
 import os
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
-from nextclick.ids import MAX_ID_LENGTH
+from nextclick.ids import MAX_ID_LENGTH, PLACEHOLDER
 from training.logs.columns import Layout, MissingColumnError
 from training.logs.errors import LogError, TooManyBadRowsError
 from training.logs.files import find_files
-from training.logs.formats import open_tables
-from training.logs.table import Table, quoted
+from training.logs.formats import is_scratch_fault, open_tables
+from training.logs.text_table import NOT_TEXT, TextTable, quoted
 
-MEMORY_LIMIT = "600MB"  # beyond it, DuckDB works on disk
-MAX_THREADS = 4  # each needs its share of that memory
+MEMORY_LIMIT = "600MB"  # DuckDB spills to the scratch folder when it needs more
+MAX_THREADS = 4  # each thread needs its own share of that memory
 EXPORT_MARK, EXPORT_FORMAT = "nextclick_export", "1"
 LINES_SHOWN = 5
 FEW_ROWS = 5  # so few bad rows never stop a run, however small the file
 
-MACROS = r"""
-CREATE MACRO trimmed(cell) AS nullif(regexp_replace(
-    cell, '^[\s\x00\x{a0}\x{3000}\x{feff}]+|[\s\x00\x{a0}\x{3000}\x{feff}]+$', '', 'g'), '');
-CREATE MACRO missing(cell) AS cell IS NULL OR regexp_full_match(cell,
-    'NULL|null|\\N|NaN|nan|N/A|n/a|undefined|\(not set\)|#N/A|#(?:REF|VALUE|DIV/0)!|#NAME\?');
+SPACE = r"[\s\x00\x{a0}\x{3000}\x{feff}]"
+MACROS = rf"""
+CREATE MACRO trimmed(cell) AS nullif(regexp_replace(cell, '^{SPACE}+|{SPACE}+$', '', 'g'), '');
+CREATE MACRO missing(cell) AS cell IS NULL OR regexp_full_match(cell, {quoted(PLACEHOLDER)});
 CREATE MACRO footer(cell) AS regexp_full_match(cell, '(?i)(?:grand )?totals?:?|```');
 CREATE MACRO id_fault(id, role) AS CASE
     WHEN missing(id) THEN 'no ' || role || ' id'
-    WHEN regexp_matches(id, '^\d(?:[.,]\d+)?[eE]\+\d\d$')
-        THEN role || ' id rounded by a spreadsheet, as in 1.2E+18'
+    WHEN regexp_matches(id, '^-?\d(?:[.,]\d+)?[eE]\+\d\d$')
+        THEN role || ' id rounded by a spreadsheet or a float column, as in 1.2E+18'
     WHEN regexp_matches(id, '[\x00-\x1f]') THEN 'a control character in the ' || role || ' id'
 END;
 """
-ITEM_FAULT = f"""coalesce(id_fault(item, 'item'), CASE WHEN length(item) > {MAX_ID_LENGTH}
-    THEN 'item id longer than {MAX_ID_LENGTH} characters' END)"""
+ITEM_FAULT = f"""coalesce(id_fault(item, 'item'), CASE
+    WHEN starts_with(item, '{NOT_TEXT}') THEN 'item id in bytes that are not UTF-8 text'
+    WHEN length(item) > {MAX_ID_LENGTH} THEN 'item id longer than {MAX_ID_LENGTH} characters'
+END)"""
 
 
 @dataclass
-class Source:
-    """A table that has been loaded."""
+class LoadedTable:
+    """A file or sheet whose rows are in `rows`, and how they were read."""
 
-    table: Table
+    table: TextTable
     chosen: dict[str, int]
+    """The index of the column for each role."""
     unparsed: dict[int, str]
+    """The lines that could not be split into cells, each with the reason."""
     exported: bool
-    """By `nextclick events export`."""
+    """Whether `nextclick events export` wrote the file."""
 
     def place(self, line: int) -> dict[str, Any]:
-        """Where the row that `rows` numbers `line` is in its file."""
+        """The file and true line of a row. The numbers in `rows` skip the unparsed lines."""
         for unparsed in self.unparsed:
             line += unparsed <= line
         return {"file": self.table.name, "line": line}
@@ -67,13 +70,17 @@ class Source:
 class Rows:
     def __init__(self, db: duckdb.DuckDBPyConnection, scratch: Path) -> None:
         self.db = db
-        self.sources: list[Source] = []
+        self.sources: list[LoadedTable] = []
         self.skipped: list[str] = []
         """Files in a folder, and sheets in a workbook, that hold something else."""
         self._copy = scratch / "table"
 
     def load(self, paths: Sequence[str | Path], layout: Layout, encoding: str, select: str) -> None:
-        """`select` makes the columns of `rows` from `unreadable` and each role's trimmed text."""
+        """Fill `rows` with the SQL columns `select`.
+
+        They may use each role's trimmed text, under the role's name, and `unreadable` (why the row
+        is broken), `exported` and `roles` (the roles that the file has columns for).
+        """
         try:
             codecs.lookup(encoding)
         except LookupError:
@@ -90,14 +97,16 @@ class Rows:
                         errors.append(error)
                         self.skipped.append(table.name)
             except duckdb.Error as error:
+                if is_scratch_fault(error, self._copy):
+                    raise
                 cause = str(error).splitlines()[0].replace(str(self._copy), file.name)
                 raise LogError(f"{file} cannot be read ({cause}).") from None
             if len(self.sources) == loaded:
                 raise errors[0]
 
-    def _insert(self, table: Table, layout: Layout, select: str) -> None:
+    def _insert(self, table: TextTable, layout: Layout, select: str) -> None:
         exported = self._is_export(table)
-        if exported:  # flags describe the shop's own files
+        if exported:  # column flags describe the shop's own files, never the exports
             layout = replace(layout, named={})
         chosen = layout.choose(table.name, table.columns, table.first_row or table.columns)
         cells = dict.fromkeys(layout.usual_names, "NULL::VARCHAR")
@@ -114,9 +123,9 @@ class Rows:
                     {quoted(" ".join(chosen))} AS roles, {exported} AS exported
                 FROM ({table.query}) WHERE NOT blank)"""
         )
-        self.sources.append(Source(table, chosen, table.unparsed(), exported))
+        self.sources.append(LoadedTable(table, chosen, table.unparsed(), exported))
 
-    def _is_export(self, table: Table) -> bool:
+    def _is_export(self, table: TextTable) -> bool:
         """Whether `events export` wrote it, in which case its ids are exactly as they were sent."""
         if EXPORT_MARK not in table.columns:
             return False
@@ -130,7 +139,7 @@ class Rows:
             )
         return True
 
-    def account(self, view: str, max_rejected: float) -> dict[str, Any]:
+    def report(self, view: str, max_rejected: float) -> dict[str, Any]:
         """Report on `view`, whose `fault` is NULL in the rows that are used."""
         counts = Counter[str]()
         lines = defaultdict[str, list[dict[str, Any]]](list)
@@ -178,19 +187,19 @@ def _too_many(rejections: list[dict[str, Any]], rejected: int, good: int) -> str
 @contextmanager
 def workspace() -> Iterator[Rows]:
     """An empty database that downloads nothing and leaves nothing behind."""
-    with TemporaryDirectory(prefix="nextclick-") as scratch:
-        config: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "memory_limit": MEMORY_LIMIT,
-            "threads": min(os.cpu_count() or 1, MAX_THREADS),
-            "temp_directory": scratch,
-        }
-        with duckdb.connect(config=config) as db:
-            db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {MACROS}")
-            try:
+    try:
+        with tempfile.TemporaryDirectory(prefix="nextclick-") as scratch:
+            config: dict[str, Any] = {
+                "autoinstall_known_extensions": False,
+                "memory_limit": MEMORY_LIMIT,
+                "threads": min(os.cpu_count() or 1, MAX_THREADS),
+                "temp_directory": scratch,
+            }
+            with duckdb.connect(config=config) as db:
+                db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {MACROS}")
                 yield Rows(db, Path(scratch))
-            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-                raise LogError(
-                    f"There is no room to sort the log ({str(error).splitlines()[0]}); "
-                    "point TMPDIR at a disk with more space."
-                ) from None
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise LogError(
+            f"The scratch folder {tempfile.tempdir or 'in TMPDIR'} is full or cannot be written "
+            f"({str(error).splitlines()[0]}); point TMPDIR at a writable disk with more space."
+        ) from None

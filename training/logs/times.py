@@ -42,7 +42,7 @@ CREATE MACRO month_number(name) AS list_position(['jan', 'feb', 'mar', 'apr', 'm
     'aug', 'sep', 'oct', 'nov', 'dec'], lower(name));
 """
 
-# Each distinct spelling that `plain_time` left, read in both orders of day and month.
+# Each distinct time that `plain_time` could not read is tried with the day and the month first.
 SPELLINGS = r"""
 CREATE TABLE spellings AS
 WITH split AS (

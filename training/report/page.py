@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from model_store import Manifest
 from nextclick import Query, Recommender
 from nextclick.rank_metrics import MISS, rank_of
-from training.logs.account import describe_log
+from training.logs.read_report import describe_log
 from training.report.comparison import contenders, splits, verdict
 from training.sessions import Sessions
 

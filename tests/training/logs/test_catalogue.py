@@ -96,3 +96,24 @@ def test_errors_name_the_catalogues_own_flags(write):
         read_catalogue(write("Nummer,title\n1,Mug\n"))
     with pytest.raises(LogError, match="--items-encoding"):
         read_catalogue(write("id,title\n1,Café\n".encode("cp1252")))
+
+
+@pytest.mark.parametrize(
+    ("cell", "excess"),
+    [
+        (">".join("a" * 20_000), "a path of 20,000 levels"),
+        ("|".join(map(str, range(1001))), "over 1,000 names"),
+        ("a" * 200_000, "over 100,000 characters"),
+    ],
+    ids=["deep", "many", "long"],
+)
+def test_categories_have_limits(write, cell, excess):
+    with pytest.raises(LogError, match=f"line 3 of .* have {excess}"):
+        read_catalogue(write(f"id,category\na,Home\nb,{cell}\n"))
+
+
+def test_cells_that_would_take_minutes_or_crash(write):
+    accents, entity, nested = "\u0301\u0316" * 100_000, "&#" + "1" * 5000, "[" * 49_000
+    row = f"a,x{accents},Mug {entity},{nested}{']' * 49_000},{'-' * 90_000}yes"
+    [product] = read_catalogue(write(f"id,title,description,category,stock\n{row}\n"))
+    assert (len(product.title), product.description, product.available) == (31, "Mug", True)

@@ -78,10 +78,50 @@ def test_parquet_under_a_name_that_looks_like_a_pattern(write, tmp_path):
     assert_is_the_log(read_log([plain.rename(tmp_path / "it's [1].bin")]))
 
 
-def test_whole_numbers_that_pandas_made_floats(tmp_path):
-    path = tmp_path / "clicks.parquet"
-    duckdb.execute(f"COPY (SELECT 1 AS session_id, 70::DOUBLE AS item_id) TO '{path}'")
-    assert list(read_log([path])) == [["70"]]
+def parquet(folder, item, session="1"):
+    path = folder / "clicks.parquet"
+    duckdb.execute(f"COPY (SELECT {session} AS session_id, {item} AS item_id) TO '{path}'")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("value", "item_id"),
+    [
+        ("70::DOUBLE", "70"),
+        ("9007199254740991::DOUBLE", "9007199254740991"),
+        ("16777215::FLOAT", "16777215"),
+        ("100::DECIMAL(10, 2)", "100"),
+        ("100::DECIMAL(38, 0)", "100"),
+        ("1.10::DECIMAL(10, 2)", "1.10"),
+        ("encode('café')", "café"),
+        ("[encode('café')]", '["café"]'),
+        (f"'{'a' * 32}'::UUID", "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa"),
+    ],
+)
+def test_parquet_ids_are_what_the_site_would_send(tmp_path, value, item_id):
+    assert list(read_log([parquet(tmp_path, value, session="unhex('ff00fe')")])) == [[item_id]]
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        ("9007199254740993::DOUBLE", "rounded"),
+        ("16777217::FLOAT", "rounded"),
+        ("-1e18::DOUBLE", "rounded"),
+        ("'nan'::DOUBLE", "no item id"),
+        ("unhex('636166e9')", "not UTF-8"),
+    ],
+)
+def test_parquet_ids_that_are_lost_are_rejected(tmp_path, value, reason):
+    with pytest.raises(LogError, match=reason):
+        read_log([parquet(tmp_path, value)])
+
+
+def test_json_numbers_as_ids(read):
+    values = ["70.0", '"70.0"', "1" * 30, "9007199254740993.0", "1e21", "null"]
+    log = read("".join(f'{{"session": 1, "item": {value}}}\n' for value in values))
+    assert list(log) == [["70", "70.0", "1" * 30]]
+    assert [rejection["count"] for rejection in log.reading["rejections"]] == [2, 1]
 
 
 def test_a_workbook_is_read_sheet_by_sheet(tmp_path):

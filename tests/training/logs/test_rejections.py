@@ -36,7 +36,7 @@ def test_every_bad_row_is_counted_with_its_line(read):
         "a stray quote": [8],
         "no session id": [9],
         "the header again": [10],
-        "item id rounded by a spreadsheet, as in 1.2E+18": [11],
+        "item id rounded by a spreadsheet or a float column, as in 1.2E+18": [11],
         "item id longer than 256 characters": [12],
         "a footer": [14],
     }

@@ -116,9 +116,9 @@ def export(write, name, *events, version=1, day=1):
 
 
 def test_exports_keep_their_order_to_the_microsecond_and_their_ids_to_the_letter(write):
-    export(write, "2", ("null", "tie", 2, None), ("null", "null", 1, None))
-    folder = export(write, "1", ("null", " a ", 2, None))
-    assert list(read_log([folder])) == [["null", " a ", "tie"]]
+    export(write, "2", ("NA", "tie", 2, None), ("NA", "1E+18", 1, None))
+    folder = export(write, "1", ("NA", " a ", 2, None))
+    assert list(read_log([folder])) == [["1E+18", " a ", "tie"]]
 
 
 def test_exports_join_a_log_that_needs_flags_of_its_own(write):

@@ -23,6 +23,11 @@ def describe_log(reading: dict[str, Any]) -> Iterator[Fact]:
     if reading["event_types"]:
         yield "Types", _some([f"{name} {n:,}" for name, n in reading["event_types"].items()])
     yield from _rejections(reading)
+    # Versions that 0.1.0 stored have neither of these two counts.
+    if duplicates := reading.get("duplicates"):
+        yield "Overlap", f"{_count(duplicates, 'duplicate row')} dropped, so each event counts once"
+    if placeholders := reading.get("placeholders"):
+        yield "Left out", f"{_count(placeholders, 'exported event')} with a placeholder for an id"
     left_out = reading["left_out"]
     if left_out["other_types"]:
         yield "Left out", f"{_count(left_out['other_types'], 'event')} of types not asked for"
