@@ -35,6 +35,8 @@ class Worker:
         self.monitor = Monitor(self.releases, settings.monitor_share)
         self.redis_is_up: bool | None = None
         """Whether Redis can be read and written; None until it has been tried."""
+        self.redis_is_readable = False
+        """A Redis that is full, or a replica, can still be read."""
         self.knows_stock = False
 
     @asynccontextmanager
@@ -52,11 +54,12 @@ class Worker:
             await self.database.close()
 
     async def _follow_redis(self) -> None:
-        was_up = self.redis_is_up
+        was_up, is_readable = self.redis_is_up, False
         try:
             await self.database.connect()
             await self.stock.catch_up()
-            self.knows_stock = True
+            self.knows_stock = is_readable = True
+            await self.database.check_again()
             # This writes to every bucket, so it fails wherever an event would.
             await deletions.update_indexes(self.database)
         except NextclickError as error:
@@ -69,6 +72,7 @@ class Worker:
             self.redis_is_up = True
             if was_up is False:
                 logger.info("Redis is back.")
+        self.redis_is_readable = is_readable
         metrics.REDIS_UP.set(self.redis_is_up)
 
 

@@ -56,7 +56,7 @@ def status_routes(worker: Worker) -> Routes:
 
 
 async def _read_from_redis(worker: Worker) -> list[Metric]:
-    if not worker.redis_is_up:
+    if not worker.redis_is_readable:
         return []
     try:
         lengths = await event_log.lengths(worker.database)

@@ -11,6 +11,7 @@ from redis.asyncio.connection import DefaultParser, parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.cluster import PRIMARY
+from redis.exceptions import RedisError
 
 from app.storage.errors import RedisUnsuitable, TryAgainReply
 
@@ -20,16 +21,20 @@ _OPTIONS = (
     *("health_check_interval", "socket_timeout", "socket_connect_timeout"),
 )
 _TLS_FILES = "ssl_ca_certs", "ssl_certfile", "ssl_keyfile"
+_TLS_OPTIONS = *_TLS_FILES, "ssl_ca_data", "ssl_cert_reqs", "ssl_check_hostname", "ssl_ciphers"
 URL_OPTIONS = {
     "unix": _OPTIONS,
     "redis": (*_OPTIONS, "socket_keepalive"),
-    "rediss": (*_OPTIONS, "socket_keepalive", *_TLS_FILES, "ssl_cert_reqs", "ssl_check_hostname"),
+    "rediss": (*_OPTIONS, "socket_keepalive", *_TLS_OPTIONS),
 }
 
 
 def server_client(url: str, timeout: float) -> Redis:
     _check_url(url)
-    return Redis.from_url(url, **_options(timeout))
+    client = Redis.from_url(url, **_options(timeout))
+    if urlsplit(url).scheme == "rediss":
+        _check_tls(client)
+    return client
 
 
 def cluster_client(url: str, timeout: float) -> RedisCluster:
@@ -71,6 +76,15 @@ def _options(timeout: float) -> dict[str, Any]:
         # Calls are made by the batch and never by the request, so few are in use.
         "max_connections": 128,
     }
+
+
+def _check_tls(client: Redis) -> None:
+    """redis-py reads these options only when it connects, and then reports an outage."""
+    pool: Any = client.connection_pool
+    try:
+        pool.make_connection().ssl_context.get()
+    except (RedisError, OSError, ValueError, TypeError) as error:
+        raise RedisUnsuitable(f"The TLS options of --redis-url cannot be used: {error}") from None
 
 
 def _check_url(url: str) -> None:

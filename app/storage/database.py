@@ -42,14 +42,8 @@ class Database:
         self.buckets = keys.SERVER_BUCKETS[1]
 
     async def connect(self) -> None:
-        """Check that this Redis allows all that is needed, and read the format of its data.
-
-        Both can change under a running worker, so it may be called again at any time.
-        """
+        """Check that this Redis allows all that is needed, and read the format of its data."""
         if self._client is not None:
-            if isinstance(self._source, str):
-                _require(await self.run(PERMISSIONS, [keys.FORMAT]))
-            await self._read_format(self._client)
             return
         client = await self._open()
         try:
@@ -59,6 +53,13 @@ class Database:
             raise
         # Requests get the client only here, so that none writes before the buckets are known.
         self._client = client
+
+    async def check_again(self) -> None:
+        """Permissions can be withdrawn, and data lost or upgraded, under a running worker."""
+        if isinstance(self._source, str):
+            _require(await self.run(PERMISSIONS, [keys.FORMAT]))
+        if self._client is not None:
+            await self._read_format(self._client)
 
     async def close(self) -> None:
         client, self._client = self._client, None

@@ -94,6 +94,7 @@ def test_a_full_redis_still_serves_lists_and_deletions(server, redis):
         refused = server.post_events("full", {"item_id": "a"})
         wait_until(lambda: server.recommend("full")["source"] == "model")
         wait_until(lambda: server.http.get("/readyz").json()["status"] == "degraded")
+        assert server.metric("nextclick_log_events") > 0, "the way out is to export these"
         deleted = server.http.delete("/sessions/full")
     finally:
         redis.client.config_set("maxmemory", 0)

@@ -55,9 +55,9 @@ def test_the_scripts_run_on_the_fakeredis_of_the_demo(storage):
         storage.database,
     )
     storage.run(real.close())
-    for _ in range(2):
-        storage.run(storage.database.connect())
-        storage.run(deletions.update_indexes(storage.database))
+    storage.run(storage.database.connect())
+    storage.run(storage.database.check_again())
+    storage.run(deletions.update_indexes(storage.database))
     storage.configure()
 
     storage.append("s", NewEvent("b", event_id="e"), NewEvent("a", None, 1_790_000_000_000_000))

@@ -1,6 +1,8 @@
 """What is missing from a Redis, or wrong in its URL, is named at the start."""
 
 import re
+import shutil
+import subprocess
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 from app.storage import keys
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
 from app.storage.sessions import NewEvent
-from tests.app.servers import RedisServer
+from tests.app.servers import RedisServer, free_port, wait_until
 
 SOURCES = [file for file in files("app.storage").iterdir() if file.is_file()]
 CALL = r"""(?:redis\.call\(|\.command\(\s*|_execute\(\w+, )["']([A-Z]+)"""
@@ -60,10 +62,39 @@ def test_a_wrong_url_is_explained(redis, connect):
     }.items():
         with pytest.raises(RedisUnsuitable, match=cause):
             connect(redis, redis.url + ending)
-    with pytest.raises(RedisUnsuitable, match=r"Cannot read absent\.pem"):
-        connect(redis, redis.url.replace("redis", "rediss") + "?ssl_ca_certs=absent.pem")
+    for option, cause in {
+        "ssl_ca_certs=absent.pem": r"Cannot read absent\.pem",
+        f"ssl_ca_certs={__file__}": "TLS options",
+        "ssl_cert_reqs=maybe": "TLS options",
+    }.items():
+        with pytest.raises(RedisUnsuitable, match=cause):
+            connect(redis, f"{redis.url.replace('redis', 'rediss')}?{option}")
     with pytest.raises(RedisUnsuitable, match="SELECT"):
         connect(redis, user(redis, "+@all", "-select") + "/1")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+@pytest.mark.parametrize("is_cluster", ["no", "yes"])
+def test_tls_needs_a_certificate_that_is_trusted(tmp_path, connect, is_cluster):
+    certificate, key, port = tmp_path / "certificate.pem", tmp_path / "key.pem", free_port()
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=redis"
+    names = "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    options = (
+        *("--tls-port", str(port), "--tls-cert-file", certificate, "--tls-key-file", key),
+        *("--tls-auth-clients", "no", "--tls-ca-cert-file", certificate, "--tls-cluster", "yes"),
+        *("--cluster-enabled", is_cluster, "--cluster-port", str(free_port())),
+        *("--cluster-announce-ip", "127.0.0.1"),
+    )
+    with RedisServer(tmp_path, *options) as redis:
+        if is_cluster == "yes":
+            redis.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+            wait_until(lambda: "state:ok" in redis.client.execute_command("CLUSTER", "INFO"))
+        url = f"rediss://127.0.0.1:{port}/0"
+
+        with pytest.raises(RedisUnsuitable, match="not trusted"):
+            connect(redis, url)
+        assert connect(redis, f"{url}?ssl_ca_certs={certificate}").append("s", NewEvent("x"))
 
 
 @pytest.mark.parametrize("command", ["RPUSH", "XADD", "SET", "EXPIRE", "LTRIM", "XTRIM"])
@@ -74,6 +105,6 @@ def test_an_event_that_is_refused_leaves_no_trace(redis, connect, command):
     with pytest.raises(RedisUnavailable):
         storage.append("s", NewEvent("x", event_id="e"))
     with pytest.raises(RedisUnsuitable, match=command):
-        storage.run(storage.database.connect())
+        storage.run(storage.database.check_again())
 
     assert redis.client.keys() == [keys.FORMAT]

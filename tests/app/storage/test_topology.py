@@ -56,7 +56,7 @@ def test_a_cluster_is_found_again_after_every_node_has_changed_address(tmp_path,
         name.target = new.port
 
         wait_until(is_stored)
-        storage.run(storage.database.connect())
+        storage.run(storage.database.check_again())
 
         assert storage.items("s") == ["b"]
         assert new.client.get(keys.FORMAT) == "2"
