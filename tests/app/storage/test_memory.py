@@ -46,5 +46,7 @@ def test_redis_uses_the_documented_memory(storage):
     indexed = storage.redis.memory_usage(keys.index(0), samples=0) / SESSIONS
 
     assert indexed == pytest.approx(140, rel=0.4)
-    assert (first, further, logged) == pytest.approx((320, 45, 90), rel=0.25)
+    is_redis_7_0 = storage.redis.info("server")["redis_version"].startswith("7.0.")
+    assert first == pytest.approx(320 if is_redis_7_0 else 160, rel=0.25)
+    assert (further, logged) == pytest.approx((45, 90), rel=0.25)
     assert with_id - further == pytest.approx(120, rel=0.4)

@@ -212,6 +212,6 @@ def test_data_of_a_newer_format_is_refused_by_name(storage):
     storage.redis.set(keys.FORMAT, 2)
 
     with pytest.raises(RedisUnsuitable, match="format 2"):
-        storage.run(storage.database.connect())
+        storage.run(storage.database.check_again())
     with pytest.raises(RedisUnavailable):
         storage.append("s", NewEvent("x"))
