@@ -12,9 +12,10 @@ from prometheus_client import (
     Metric,
     disable_created_metrics,
     generate_latest,
-    multiprocess,
 )
 from prometheus_client.registry import Collector
+
+from app.metric_files import FOLDER_VARIABLE, MetricFiles
 
 # fmt: off
 SECONDS = (
@@ -26,6 +27,8 @@ SIZES = [2**power for power in range(10)]
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 _registry = CollectorRegistry()
+_folder = os.environ.get(FOLDER_VARIABLE)
+_files = MetricFiles(Path(_folder)) if _folder else None
 
 
 def _counter(name: str, description: str, *labels: str) -> Counter:
@@ -88,6 +91,11 @@ REDIS_UP = Gauge(
 )
 
 
+async def restore_files() -> None:
+    if _files:
+        _files.restore()
+
+
 class _Scrape(Collector):
     def __init__(self, families: list[Metric]) -> None:
         self._families = families
@@ -98,23 +106,9 @@ class _Scrape(Collector):
 
 def render(from_redis: list[Metric]) -> bytes:
     """The metrics of all this server's workers, in Prometheus's text format."""
-    families = list(_all_workers())
+    families = _files.collect() if _files else list(_registry.collect())
     for family in families:
         if family.name == "nextclick_model_info":
             # Workers cannot remove a series from their files; they zero a version that has gone.
             family.samples = [sample for sample in family.samples if sample.value]
     return generate_latest(_Scrape(families + from_redis))
-
-
-def _all_workers() -> Iterable[Metric]:
-    folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
-    if folder is None:
-        return _registry.collect()
-    # uvicorn replaces a dead worker without telling anyone. Its counts stay; its gauges must go.
-    for pid in {int(path.stem.rpartition("_")[2]) for path in Path(folder).glob("gauge_live*")}:
-        try:
-            os.kill(pid, 0)
-        except OSError:
-            multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]
-    merged: Collector = multiprocess.MultiProcessCollector(None)  # type: ignore[no-untyped-call]
-    return merged.collect()

@@ -42,7 +42,12 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.releases.start()
-        chores = self._follow_redis, self.releases.follow_store, self.monitor.rank_samples
+        chores = (
+            self._follow_redis,
+            self.releases.follow_store,
+            self.monitor.rank_samples,
+            metrics.restore_files,
+        )
         await self._follow_redis()
         tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
         try:

@@ -9,7 +9,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from app import metrics
 from app.api.access import Level, Routes
-from app.api.schemas import Readiness, RefusedVersion
+from app.api.refusals import Refusal
+from app.api.schemas import Problem, Readiness, RefusedVersion
+from app.metric_files import MetricsMissing
 from app.storage import event_log
 from app.worker import Worker
 from model_store.errors import NextclickError
@@ -46,10 +48,14 @@ def status_routes(worker: Worker) -> Routes:
         status = 503 if reply.status == "starting" else 200
         return Response(reply.model_dump_json(), status, media_type="application/json")
 
-    @router.get("/metrics", response_class=Response)
+    @router.get("/metrics", response_class=Response, responses={503: {"model": Problem}})
     async def prometheus_metrics() -> Response:
         """Prometheus's text format, over all the workers of this server."""
-        text = await asyncio.to_thread(metrics.render, await _read_from_redis(worker))
+        try:
+            text = await asyncio.to_thread(metrics.render, await _read_from_redis(worker))
+        except MetricsMissing:
+            detail = "The metrics folder was deleted, and is being written again."
+            raise Refusal(503, detail, "internal") from None
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
