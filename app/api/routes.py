@@ -7,7 +7,7 @@ from fastapi import Body, Query
 from app.api import schemas
 from app.api.access import Level, Routes
 from app.api.refusals import invalid
-from app.api.schemas import EventOptions, ListOptions, RankedList, Text
+from app.api.schemas import EventOptions, ListOptions, RankedList, RealText, Text
 from app.serving.lists import clicks_in
 from app.storage.database import RedisUnavailable, RedisUnsuitable
 from app.storage.sessions import NewEvent
@@ -27,7 +27,7 @@ def visitor_routes(worker: Worker) -> Routes:
         "/sessions/{session_id}/events", response_model=schemas.ReceiptWithList | schemas.Receipt
     )
     async def add_events(
-        session_id: Text,
+        session_id: RealText,
         options: Annotated[EventOptions, Query()],
         body: Annotated[schemas.Events, Body()],
     ) -> Reply:
@@ -54,7 +54,7 @@ def visitor_routes(worker: Worker) -> Routes:
 
     @router.get("/sessions/{session_id}/recommendations", response_model=RankedList)
     async def recommend_for_session(
-        session_id: Text, options: Annotated[ListOptions, Query()]
+        session_id: RealText, options: Annotated[ListOptions, Query()]
     ) -> Reply:
         """What this visitor will want next; popular items if nothing is known about them."""
         _check_explain(options, releases.for_session(session_id))
@@ -79,7 +79,7 @@ def visitor_routes(worker: Worker) -> Routes:
         return await lists.recommend(releases.live, body.query(body.items, body.k))
 
     @router.get("/items/{item_id}/similar", response_model=RankedList)
-    async def similar_items(item_id: Text, options: Annotated[ListOptions, Query()]) -> Reply:
+    async def similar_items(item_id: RealText, options: Annotated[ListOptions, Query()]) -> Reply:
         """What visitors want after this one item."""
         _check_explain(options, releases.live)
         return await lists.recommend(releases.live, options.query([item_id], options.k))

@@ -1,8 +1,9 @@
 """What requests and replies look like, and their limits."""
 
+import re
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from nextclick.ids import MAX_ID_LENGTH
+from nextclick.ids import MAX_ID_LENGTH, PLACEHOLDER
 from nextclick.query import MAX_K, ExcludeSeen, Query, Source
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -28,8 +29,10 @@ MAX_FILTER_ITEMS = 10_000
 MAX_CATEGORIES = 100
 MAX_STOCK_CHANGES = 5000
 MAX_TYPE_LENGTH = 64
-EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
-MAX_CLOCK_LEAD = timedelta(hours=24)
+MAX_DAYS_OLD = 7
+MAX_HOURS_AHEAD = 24
+
+_is_placeholder = re.compile(PLACEHOLDER).fullmatch
 
 
 def _digits(value: Any) -> Any:
@@ -48,17 +51,26 @@ def _listed(value: Any) -> Any:
 
 def _plausible(moment: datetime) -> datetime:
     moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    if (
-        not EARLIEST.timestamp()
-        <= moment.timestamp()
-        <= time.time() + MAX_CLOCK_LEAD.total_seconds()
-    ):
-        raise ValueError("must be in 2000 or later, and at most 24 hours ahead")
+    age = time.time() - moment.timestamp()
+    if not -MAX_HOURS_AHEAD * 3600 <= age <= MAX_DAYS_OLD * 86_400:
+        raise ValueError(
+            f"must be at most {MAX_DAYS_OLD} days old and {MAX_HOURS_AHEAD} hours ahead; "
+            "leave it out to use the time of arrival"
+        )
     return moment
+
+
+def _not_placeholder(text: str) -> str:
+    if _is_placeholder(text):
+        raise ValueError(f"must be a real id, and '{text}' is what a missing value turns into")
+    return text
 
 
 Text = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"\S")]
 Id = Annotated[Text, BeforeValidator(_digits, json_schema_input_type=Text | int)]
+# What removes or hides takes any id, so that a placeholder that was once stored can be got rid of.
+RealText = Annotated[Text, AfterValidator(_not_placeholder)]
+RealId = Annotated[Id, AfterValidator(_not_placeholder)]
 Timestamp = Annotated[datetime, AfterValidator(_plausible)]
 K = Annotated[int, Field(ge=1, le=MAX_K), BeforeValidator(_not_boolean)]
 
@@ -77,7 +89,7 @@ class Input(BaseModel):
 
 
 class Event(Input):
-    item_id: Id = Field(examples=["sku-1"])
+    item_id: RealId = Field(examples=["sku-1"])
     type: str | None = Field(
         None,
         min_length=1,
@@ -88,10 +100,11 @@ class Event(Input):
     timestamp: Timestamp | None = Field(
         None,
         description="ISO 8601 (UTC if it has no zone), or epoch seconds or milliseconds. "
-        "Without one, the event follows those already stored.",
+        f"At most {MAX_DAYS_OLD} days old. "
+        "If it is missing or in the future, the event gets the time of its arrival.",
         examples=[None],
     )
-    event_id: Id | None = Field(
+    event_id: RealId | None = Field(
         None, description="Makes a retry safe: the event is stored once.", examples=["e-81f3"]
     )
     recommendation_id: Text | None = Field(
@@ -130,7 +143,7 @@ class EventOptions(_Filters):
 class ListRequest(ListOptions):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["sku-1"], "k": 5}]})
 
-    items: list[Id] = Field(
+    items: list[RealId] = Field(
         max_length=MAX_CLICKS, fail_fast=True, description="The clicks, oldest first."
     )
 

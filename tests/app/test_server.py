@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import psutil
@@ -106,7 +107,7 @@ def test_a_worker_that_cannot_load_the_model_stops_the_server(store):
 def test_cuda_without_a_card_is_an_error(store):
     if Recommender.load(store).device == "cuda":
         pytest.skip("this machine has a card")
-    assert "--device cuda cannot be used" in refusal(store, device="cuda")
+    assert "CUDA cannot be used" in refusal(store, device="cuda")
 
 
 def test_the_demo_alone_runs_without_a_redis_server(store, tmp_path):
@@ -120,7 +121,7 @@ def test_the_demo_alone_runs_without_a_redis_server(store, tmp_path):
     ):
         sold_out, clicked = ids(server.recommend("nobody", k=2))
         server.click("s", "a", clicked)
-        server.post_events("s", {"item_id": "early", "timestamp": "2020-01-01", "event_id": 1})
+        server.post_events("s", {"item_id": "early", "timestamp": time.time() - 60, "event_id": 1})
         server.set_available(False, sold_out)
 
         assert server.history("s") == ["early", "a", clicked]

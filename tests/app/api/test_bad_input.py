@@ -25,9 +25,16 @@ EVENTS = "/sessions/bad-input/events"
         (EVENTS, {"item_id": True}, ["item_id", "string"]),
         (EVENTS, {"item": "a"}, ["item_id", "required"]),
         (EVENTS, GOOD | {"type": "t" * 65}, ["type", "64"]),
-        (EVENTS, GOOD | {"timestamp": 0}, ["timestamp", "2000"]),
+        (EVENTS, GOOD | {"timestamp": 0}, ["timestamp", "7 days"]),
         (EVENTS, GOOD | {"timestamp": time.time() + 2 * 86400}, ["timestamp", "24 hours"]),
-        (EVENTS, GOOD | {"timestamp": "0001-01-01T00:00:00+23:00"}, ["timestamp", "2000"]),
+        (EVENTS, GOOD | {"timestamp": "0001-01-01T00:00:00+23:00"}, ["timestamp", "7 days"]),
+        (EVENTS, GOOD | {"timestamp": time.time() - 8 * 86400}, ["timestamp", "7 days"]),
+        (EVENTS, [GOOD, {"item_id": "undefined"}], ['1,"item_id"', "'undefined'", "missing value"]),
+        (EVENTS, {"item_id": "[object Object]"}, ["item_id", "missing value"]),
+        (EVENTS, GOOD | {"event_id": "NaN"}, ["event_id", "missing value"]),
+        ("/sessions/null/events", GOOD, ["session_id", "missing value"]),
+        ("/sessions/%5Bobject%20Object%5D/events", GOOD, ["session_id", "missing value"]),
+        ("/recommendations", {"items": ["a", "undefined"]}, ['"items",1', "missing value"]),
         (EVENTS, [], ["body", "at least 1"]),
         (EVENTS, [GOOD] * 501, ["body", "500"]),
         (EVENTS, b'{"item_id": "a"', ["body", "Invalid JSON"]),
@@ -55,6 +62,16 @@ def test_bad_input_is_named_with_its_limit_and_stores_nothing(server, redis, pat
     assert all(word in reply.text for word in words), reply.text
     assert len(reply.text) < 500
     assert redis.client.info("persistence")["rdb_changes_since_last_save"] == before
+
+
+def test_a_placeholder_gets_no_list_but_can_be_removed_and_may_be_part_of_an_id(server, session_id):
+    assert server.http.get("/sessions/undefined/recommendations").status_code == 422
+    assert server.http.get("/items/undefined/similar").status_code == 422
+
+    assert server.http.delete("/sessions/undefined").status_code == 204
+    server.set_available(False, "undefined")
+    server.click(session_id, "nullable", "banana")
+    assert server.history(session_id) == ["nullable", "banana"]
 
 
 def test_the_largest_valid_request_is_served_whatever_its_ids_hold(server, items):

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import psutil
@@ -145,11 +145,12 @@ def test_a_retry_is_acknowledged_and_stored_once(server, session_id):
 
 
 def test_timestamps_of_every_spelling_are_ordered_together(server, session_id):
-    noon = datetime(2026, 3, 1, 12, tzinfo=UTC).timestamp()
+    day = datetime.now(UTC).date() - timedelta(days=1)
+    noon = datetime.fromisoformat(f"{day}T12:00Z").timestamp()
     spellings = {
         "4": (noon + 4) * 1000,
-        "2": "2026-03-01T14:00:02+02:00",
-        "1": "2026-03-01T12:00:01.000001",
+        "2": f"{day}T14:00:02+02:00",
+        "1": f"{day}T12:00:01.000001",
         "3": noon + 3,
     }
     for item, timestamp in spellings.items():
@@ -158,7 +159,7 @@ def test_timestamps_of_every_spelling_are_ordered_together(server, session_id):
     events = server.http.get(f"/sessions/{session_id}", headers=ADMIN).json()["events"]
 
     assert [event["item_id"] for event in events] == ["1", "2", "3", "4"]
-    assert events[0] == {"item_id": "1", "type": "view", "timestamp": "2026-03-01T12:00:01.000001Z"}
+    assert events[0] == {"item_id": "1", "type": "view", "timestamp": f"{day}T12:00:01.000001Z"}
 
 
 def test_a_deleted_session_is_forgotten(server, items, session_id):

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -54,7 +56,7 @@ def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, sh
         for item in clicks[3:]:
             server.click(f"live {number}", item)
         server.post_events(f"live {number}", {"item_id": popular[0], "type": "cart"})
-        server.post_events(f"live {number}", {"item_id": "late", "timestamp": "2020-01-01"})
+        server.post_events(f"live {number}", {"item_id": "late", "timestamp": time.time() - 3600})
 
     sampled = sum(map(len, expected.values()))
     wait_until(lambda: server.metric("nextclick_live_clicks_total") >= sampled)
