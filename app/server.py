@@ -23,6 +23,8 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from app.connections import KEEP_ALIVE_SECONDS, Connection, Connections, raise_file_limit
+from app.metric_files import FOLDER_VARIABLE
 from app.settings import Settings
 from app.storage.database import Database, RedisUnavailable
 from app.storage.private_redis import find_server, redis_url
@@ -109,7 +111,7 @@ def _run_here(settings: Settings, redis: str | Redis, listener: socket.socket) -
 
 def _run_workers(settings: Settings, url: str, listener: socket.socket) -> None:
     with tempfile.TemporaryDirectory(prefix="nextclick-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        os.environ[FOLDER_VARIABLE] = folder
         shared = Path(folder)
         _say_where(listener)
         factory = partial(_start_worker, settings, url, shared)
@@ -148,18 +150,20 @@ def _build_app(settings: Settings, redis: str | Redis, last_good: Path | None = 
 
 
 def _configure(factory: Any, settings: Settings) -> uvicorn.Config:
+    raise_file_limit()
     return uvicorn.Config(
         factory,
         factory=True,
         workers=settings.workers,
         lifespan="on",
+        http=partial(Connection, Connections(settings.request_timeout)),  # type: ignore[arg-type]
         ws="none",
         log_config=LOGGING,
         access_log=False,  # Its lines would hold session ids.
         proxy_headers=False,
         server_header=False,
         backlog=BACKLOG,
-        timeout_keep_alive=75,  # Longer than load balancers', so that they close first.
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_lame_duck=settings.drain_seconds,
         timeout_graceful_shutdown=8,
         timeout_worker_healthcheck=10,

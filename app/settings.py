@@ -27,6 +27,9 @@ class Settings(BaseSettings):
     max_pending: int = Field(
         default=512, ge=1, description="Requests that a worker holds at once; more get 503."
     )
+    request_timeout: float = Field(
+        default=30, gt=0, description="Seconds in which a request must arrive whole."
+    )
     drain_seconds: int = Field(
         default=1, ge=0, description="Seconds for which new requests are still taken after SIGTERM."
     )

@@ -17,12 +17,13 @@ from app import metrics
 from app.api.access import Access, Level, Routes
 from app.api.endpoint import Endpoint
 from app.api.paths import PathTable
-from app.api.refusals import OUTAGES, REASONS, Header, Refusal, invalid, refusal_for
+from app.api.refusals import OUTAGES, REASONS, Header, Refusal, invalid, overloaded, refusal_for
 from app.api.schemas import MAX_BODY_BYTES
 from app.settings import Settings
 
 JSON_HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
 LARGE_REQUEST_BYTES = 8 * 1024
+MAX_PENDING_BYTES = 32 * 1024 * 1024
 TURNS_BETWEEN_LARGE_REQUESTS = 4
 
 
@@ -32,6 +33,7 @@ class Dispatcher:
         self._access = Access(settings)
         self._max_pending = settings.max_pending
         self._pending = 0
+        self._pending_bytes = 0
         self._large_requests = asyncio.Lock()
         self._paths: PathTable[Endpoint] = PathTable()
         for router in routers:
@@ -60,6 +62,8 @@ class Dispatcher:
             refusal = refusal_for(error)
             metrics.ERRORS.labels(refusal.reason).inc()
             status, reply, headers = refusal.status, {"detail": refusal.detail}, refusal.headers
+            # Its traceback holds the body, which would stay until the next garbage collection.
+            del refusal
         if isinstance(reply, Response):
             status = reply.status_code
             await reply(scope, receive, send)
@@ -76,18 +80,26 @@ class Dispatcher:
             self._access.check_origin(scope["headers"])
             # Before it takes a place in the queue, which slow uploads could otherwise fill.
             body = await _read_body(receive)
-        is_large = len(query) + len(body) > LARGE_REQUEST_BYTES
+        size = len(query) + len(body)
+        is_large = size > LARGE_REQUEST_BYTES
         places = int(endpoint.level is not Level.OPEN)
-        # Large requests leave half of the places to the others, however many of them wait.
-        if places and self._pending >= (self._max_pending / 2 if is_large else self._max_pending):
-            raise Refusal(503, "The service is overloaded. Try again.", "overloaded")
+        if places and not self._has_room(is_large):
+            raise overloaded()
         self._pending += places
+        self._pending_bytes += size
         try:
             if is_large:
                 await self._let_others_pass()
             return await endpoint.handler(**endpoint.read(ids, query, body))
         finally:
             self._pending -= places
+            self._pending_bytes -= size
+
+    def _has_room(self, is_large: bool) -> bool:
+        if not is_large:
+            return self._pending < self._max_pending
+        # Large requests leave half of the places to the others, however many of them wait.
+        return self._pending < self._max_pending / 2 and self._pending_bytes < MAX_PENDING_BYTES
 
     async def _let_others_pass(self) -> None:
         """Admit large requests one at a time, a few turns of the event loop apart.
@@ -106,7 +118,7 @@ async def _read_body(receive: Receive) -> bytes:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise invalid("The connection closed before the body was complete", "body")
-        body += message["body"]
+        body += message.pop("body")  # Or it is held twice while we wait for more.
         if len(body) > MAX_BODY_BYTES:
             raise Refusal(413, f"The body must be at most {MAX_BODY_BYTES} bytes.")
         if not message.get("more_body"):

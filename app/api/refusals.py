@@ -13,8 +13,10 @@ from nextclick.query import QueryError
 
 MAX_FIELDS_NAMED = 10
 REASONS = {
+    400: "invalid",
     401: "unauthorized",
     403: "forbidden",
+    408: "timeout",
     409: "too_large",
     413: "too_large",
     422: "invalid",
@@ -25,16 +27,15 @@ OUTAGES = "overloaded", "redis_unavailable", "redis_full"
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": description}
     for status, description in {
+        400: "The request is not valid HTTP, or its URL or headers are too long.",
         401: "The key is missing or wrong.",
         403: "The route is off, or the page's origin is not allowed.",
+        408: "The request took too long to arrive.",
         413: f"The body is over {MAX_BODY_BYTES} bytes.",
         503: "Redis or the service cannot take the request now. Retry it after Retry-After.",
     }.items()
 }
 """For the OpenAPI document: what any route that takes a key may reply."""
-PROBLEMS[400] = {
-    "description": "The request is not valid HTTP, or its URL or headers are too long."
-}
 
 Header = tuple[bytes, bytes]
 
@@ -52,6 +53,10 @@ class Refusal(Exception):
         if self.status == 503:
             return [(b"retry-after", b"1")]
         return [(b"www-authenticate", b"Bearer")] if self.status == 401 else []
+
+
+def overloaded() -> Refusal:
+    return Refusal(503, "The service is overloaded. Try again.", "overloaded")
 
 
 def invalid(message: str, *place: str) -> Refusal:
