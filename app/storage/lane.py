@@ -26,12 +26,16 @@ class _Batch[Op: Operation]:
     def __init__(self, read_timeout: float, write_timeout: float) -> None:
         self._waiting: list[tuple[Op, asyncio.Future[Any]]] = []
         self._weight = 0
-        self.is_open = True
+        self._is_open = True
         self._is_too_late_to_read = False
         self._loop = asyncio.get_running_loop()
         self._tick_seconds = read_timeout / READ_TICKS
         self._write_deadline = self._loop.time() + write_timeout
         self._timer = self._loop.call_later(self._tick_seconds, self._tick, READ_TICKS - 1)
+
+    def takes(self, operation: Op) -> bool:
+        """Redis does nothing else while it runs a batch, so the weight bounds others' wait."""
+        return self._is_open and self._weight + (operation.weight or 1) <= MAX_BATCH_WEIGHT
 
     def add(self, operation: Op) -> asyncio.Future[Any]:
         reply = self._loop.create_future()
@@ -40,7 +44,6 @@ class _Batch[Op: Operation]:
             return reply
         self._waiting.append((operation, reply))
         self._weight += operation.weight or 1
-        self.is_open = self._weight < MAX_BATCH_WEIGHT
         return reply
 
     async def deliver(self, send: Callable[[list[Op]], Awaitable[list[Any]]]) -> None:
@@ -68,7 +71,7 @@ class _Batch[Op: Operation]:
 
     def _give_up(self, writes_too: bool) -> None:
         if writes_too:
-            self.is_open = False
+            self._is_open = False
         for operation, reply in self._waiting:
             if (writes_too or not operation.weight) and not reply.done():
                 reply.set_exception(RedisUnavailable(TOO_SLOW))
@@ -94,7 +97,7 @@ class Lane[Op: Operation]:
 
     def submit(self, operation: Op) -> asyncio.Future[Any]:
         batches = self._batches
-        if not batches or not batches[-1].is_open:
+        if not batches or not batches[-1].takes(operation):
             batches.append(_Batch(*self._timeouts))
         if self._sender is None:
             self._sender = asyncio.create_task(self._send_all())

@@ -28,9 +28,10 @@ def test_a_lone_request_leaves_at_once_and_later_ones_share_bounded_calls():
         await asyncio.sleep(0)
         assert calls.sizes == [1]
         replies += [lane.submit(WRITE) for _ in range(MAX_BATCH_WEIGHT + 3)]
+        replies += [lane.submit(SimpleNamespace(weight=500)) for _ in range(3)]
         calls.may_answer.set()
         await asyncio.gather(*replies)
-        assert calls.sizes == [1, MAX_BATCH_WEIGHT, 3]
+        assert calls.sizes == [1, MAX_BATCH_WEIGHT, 4, 1, 1]
 
     asyncio.run(scenario())
 

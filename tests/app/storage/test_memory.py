@@ -21,7 +21,8 @@ def test_redis_uses_the_documented_memory(storage):
 
     def used():
         storage.redis.client_kill_filter(skipme=True)  # Connections' buffers are not data.
-        return storage.redis.info("memory")["used_memory"]
+        stats = storage.redis.memory_stats()
+        return stats["dataset.bytes"] + sum(stats.get("db.0", {}).values())
 
     async def append_to_all(events):
         await asyncio.gather(*(storage.sessions.append(s, events) for s in session_ids))
@@ -39,6 +40,7 @@ def test_redis_uses_the_documented_memory(storage):
     storage.redis.flushall()
     first, logged = bytes_per_event(click)
     further, _ = bytes_per_event(*[click] * 9)
+    # An eleventh event fits in the session's spare room, so this is the id alone.
     with_id, _ = bytes_per_event(click._replace(event_id="e"))
 
     storage.run(append_to_all([click]))
@@ -49,4 +51,4 @@ def test_redis_uses_the_documented_memory(storage):
     is_redis_7_0 = storage.redis.info("server")["redis_version"].startswith("7.0.")
     assert first == pytest.approx(320 if is_redis_7_0 else 160, rel=0.25)
     assert (further, logged) == pytest.approx((45, 90), rel=0.25)
-    assert with_id - further == pytest.approx(120, rel=0.4)
+    assert with_id == pytest.approx(120, rel=0.4)
