@@ -1,10 +1,14 @@
-"""A small simulated shop and a default model of it, shared by the whole run."""
+"""The `nextclick` command, and a small simulated shop and its model for the whole run."""
 
+import json
 import os
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from app.cli import main
 from model_store import ModelStore
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.simulator import simulate
@@ -13,6 +17,35 @@ from training.simulator import simulate
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # pytest's own filter does not reach the servers and commands that the tests start.
 os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning"
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def nextclick(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, from an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+    for variable in [name for name in os.environ if name.startswith("NEXTCLICK_")]:
+        monkeypatch.delenv(variable)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["nextclick", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        result = Result(exited.value.code, *capsys.readouterr())
+        assert result.status == status, result
+        return result
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,43 +1,8 @@
-import json
-import os
-import sys
-from dataclasses import dataclass
-
 import pytest
 
-from app.cli import main
 from tests.app.servers import copy_store
 from training.logs.synthetic import write_shop
 from training.simulator import simulate
-
-
-@dataclass
-class Result:
-    status: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def nextclick(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, from an empty folder, and checks its exit status."""
-    monkeypatch.chdir(tmp_path)
-    for variable in [name for name in os.environ if name.startswith("NEXTCLICK_")]:
-        monkeypatch.delenv(variable)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["nextclick", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        result = Result(exited.value.code, *capsys.readouterr())
-        assert result.status == status, result
-        return result
-
-    return run
 
 
 @pytest.fixture(scope="session")
