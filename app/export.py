@@ -44,6 +44,8 @@ def export_events(directory: Path, settings: Settings) -> ExportResult:
     if not settings.redis_url:
         _require_private_redis(settings.store)
     try:
+        if directory.is_file():
+            raise NextclickError(f"{directory} is a file. Name a folder for the exports.")
         directory.mkdir(parents=True, exist_ok=True)
         with disk.exclusive_lock(directory / ".lock"), redis_url(settings) as url:
             return asyncio.run(_connect_and_export(Database(url, TIMEOUT_SECONDS), directory))

@@ -65,12 +65,14 @@ class PrivateRedis:
             for name in ("server", "users", "control"):
                 (folder / f"{name}.lock").touch()
             tempfile.TemporaryFile(dir=folder).close()  # Redis makes files of its own there.
+            _require_writable_data(folder / "appendonlydir")
         except OSError as error:
-            is_read_only = error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
-            advice = "The store is read-only to this user: change that" if is_read_only else None
+            is_forbidden = error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+            forbidden = "It is read-only or closed to this user: change that"
+            advice = forbidden if is_forbidden else "Check --store"
             raise NextclickError(
                 f"Cannot keep a private Redis in {folder}: {error.strerror}. "
-                f"{advice or 'Check --store'}, or name a server with --redis-url."
+                f"{advice}, or name a server with --redis-url."
             ) from error
         self._socket = _socket_for(folder)
         self._url = f"unix://{quote(str(self._socket))}"
@@ -177,6 +179,14 @@ class PrivateRedis:
 
     def _client(self) -> redis.Redis:
         return redis.Redis.from_url(self._url, protocol=2)
+
+
+def _require_writable_data(folder: Path) -> None:
+    # Another user of the store may be running the server, which replaces these files at will.
+    with suppress(FileNotFoundError):
+        for path in list(folder.iterdir()):
+            path.open("r+b").close()
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 def _is_locked(path: Path) -> bool:

@@ -1,9 +1,13 @@
+import json
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from urllib.parse import unquote
 
 import pytest
 
@@ -147,19 +151,51 @@ def test_a_run_that_cannot_write_leaves_the_events_for_the_next(storage, tmp_pat
     assert exported(tmp_path) == ["a", "b"]
 
 
-@pytest.mark.skipif(os.getuid() == 0, reason="root may read and write anything")
 @pytest.mark.parametrize(
-    ("folder", "mode", "cause"), [("", 0, "Cannot read"), (".redis", 0o500, "read-only")]
+    ("folder", "mode", "cause"),
+    [
+        ("", 0, "Cannot read"),
+        (".redis", 0o500, "read-only"),
+        (".redis/appendonlydir", 0o500, "read-only"),
+        (".redis/appendonlydir", 0, "closed"),
+        ("out", 0o500, "Cannot write to .*out: Permission denied"),
+    ],
 )
-def test_a_store_that_is_forbidden_is_named_as_such(tmp_path, folder, mode, cause):
+def test_a_folder_that_is_forbidden_is_named_as_such(tmp_path, folder, mode, cause):
+    (tmp_path / "probe").touch(mode=0)
+    if os.access(tmp_path / "probe", os.R_OK):
+        pytest.skip("root may read and write anything")
     store = tmp_path / "store"
-    (store / ".redis").mkdir(parents=True)
+    (store / ".redis" / "appendonlydir").mkdir(parents=True)
+    (store / "out").mkdir()
     (store / folder).chmod(mode)
     try:
         with pytest.raises(NextclickError, match=cause):
-            export_events(tmp_path / "out", Settings(store=store))
+            export_events(store / "out", Settings(store=store))
     finally:
         (store / folder).chmod(0o700)
+
+
+def test_a_file_is_not_taken_for_the_folder(storage, tmp_path):
+    (tmp_path / "events.jsonl").touch()
+
+    with pytest.raises(NextclickError, match="is a file"):
+        export_events(tmp_path / "events.jsonl", storage.settings)
+
+
+def test_the_events_that_release_0_1_0_left_in_redis_are_exported_once(real_data, tmp_path):
+    shutil.unpack_archive(real_data / "released" / "0.1.0.tar.xz", tmp_path)
+    release = tmp_path / "0.1.0"
+    expected = json.loads((release / "expected.json").read_text())
+
+    export_events(release / "exports", Settings(store=release / "models"))
+
+    rows = exported_rows(release / "exports")
+    assert Counter((row["session_id"], row["item_id"]) for row in rows) == Counter(
+        (unquote(session_id), item_id)
+        for session_id, items in expected["sessions"].items()
+        for item_id in items
+    )
 
 
 def test_a_store_that_was_never_served_is_named(tmp_path):
