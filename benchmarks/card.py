@@ -43,12 +43,13 @@ def main() -> None:
     parser.add_argument("--log", type=Path, help="by default, a simulated shop; corgi needs that")
     parser.add_argument("--n-items", type=int, default=20_000, help="of the simulated shop")
     parser.add_argument("--only", nargs="+", choices=NETWORKS, default=list(NETWORKS))
+    parser.add_argument("--text-encoder", help="for corgi: a folder, where no hub can be reached")
     arguments = parser.parse_args()
     size = arguments.n_items
     log, products = (read_log([arguments.log]), []) if arguments.log else simulate(size, 3 * size)
     queries, rows = sample_queries(log), []
     for name in [name for name in arguments.only if products or name != "corgi"]:
-        encoder = None if name == "corgi" else NO_TEXT_ENCODER
+        encoder = arguments.text_encoder if name == "corgi" else NO_TEXT_ENCODER
         options = TrainOptions(model=name, device=arguments.train_on, text_encoder=encoder)
         with TemporaryDirectory() as store:
             outcome = train(log, ModelStore(store), options, products=products)

@@ -1,11 +1,27 @@
 """The description that a version carries of itself, stored as `manifest.json`."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class Check(BaseModel, frozen=True):
+    """What one check of the release gate found."""
+
+    name: str
+    outcome: Literal["passed", "failed", "skipped"]
+    detail: str
+
+    @classmethod
+    def judged(cls, name: str, passed: bool, detail: str) -> Self:
+        return cls(name=name, outcome="passed" if passed else "failed", detail=detail)
+
+    @classmethod
+    def skipped(cls, name: str, reason: str) -> Self:
+        return cls(name=name, outcome="skipped", detail=reason)
 
 
 class DataSummary(BaseModel):
@@ -45,6 +61,7 @@ class Manifest(BaseModel):
     baselines: dict[str, dict[str, Any]] = {}
     """Each baseline on the validation sessions, shaped like `validation`."""
     test: dict[str, Any] | None = None
+    checks: list[Check] = []
     objections: list[str] = []
     """Why the release gate refused this version; promoting it then needs force."""
     checksums: dict[str, str] = {}

@@ -8,7 +8,10 @@ Readers never write, so a server can mount the store read-only.
 """
 
 import errno
+import os
+import re
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,11 +20,13 @@ from pathlib import Path
 
 from model_store import disk
 from model_store.errors import StoreError
-from model_store.manifest import Manifest
+from model_store.manifest import FORMAT_VERSION, Manifest
 from model_store.releases import read_history, write_history
 from model_store.version import MANIFEST_FILE, Version, checksum_files, read_manifest, verify
 
 LOCK_FILE = ".lock"
+DISK_FULL = errno.ENOSPC, errno.EDQUOT
+DRAFT_NAME = re.compile(r"[0-9a-f]{32}")
 
 
 class ModelStore:
@@ -30,6 +35,7 @@ class ModelStore:
         self._versions = self.root / "versions"
         self._drafts = self.root / "drafts"
         self._releases = self.root / "releases.json"
+        self._this_thread = threading.local()
 
     def live(self) -> str | None:
         """The live version's name. One small read, so it can be polled."""
@@ -76,22 +82,23 @@ class ModelStore:
         workspace = self._drafts / uuid.uuid4().hex
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, workspace, ignore_errors=True)
-            with self._writing():
+            with self.locked():
                 (workspace / "files").mkdir(parents=True)
                 stack.enter_context(disk.exclusive_lock(workspace / LOCK_FILE))
             try:
                 yield workspace / "files"
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                if error.errno in DISK_FULL:
                     raise self._cannot_write(error) from error
                 raise
 
     def publish(self, draft: Path, manifest: Manifest) -> Version:
         """Turn a draft into a version, which does not go live until it is promoted."""
         checksums = checksum_files(draft)
-        with self._writing():
+        with self.locked():
             folder = self._next_folder()
-            manifest = manifest.model_copy(update={"version": folder.name, "checksums": checksums})
+            stamp = {"format_version": FORMAT_VERSION, "version": folder.name}
+            manifest = manifest.model_copy(update=stamp | {"checksums": checksums})
             disk.replace_text(draft / MANIFEST_FILE, manifest.model_dump_json(indent=2))
             draft.rename(folder)
             disk.sync(self._versions)
@@ -107,14 +114,14 @@ class ModelStore:
                     f"The release gate refused version {name}: {reasons}. "
                     "Use --force to promote it anyway."
                 )
-            with self._writing():
-                earlier = [other for other in self._history() if other != name]
+            with self.locked():
+                earlier = [other for other in self.history() if other != name]
                 write_history(self._releases, [*earlier, name])
 
     def rollback(self) -> str:
         """Return to the version that was live before this one, and give its name."""
-        with self._writing():
-            earlier = self._history()[:-1]
+        with self.locked():
+            earlier = self.history()[:-1]
             if not earlier:
                 raise StoreError(
                     f"{self.root} has no earlier release to return to. "
@@ -125,41 +132,61 @@ class ModelStore:
         return earlier[-1]
 
     def prune(self, keep: int) -> list[str]:
-        """Delete abandoned drafts and all but the newest `keep` versions; give the deleted names.
+        """Delete abandoned drafts and old versions; give the deleted versions' names.
 
-        Spares the live version, the rollback target, versions in use and unreadable folders,
-        which may belong to a newer nextclick or to a copy in progress. Needs no free space.
+        Spares the newest `keep`, those that `_ways_back` names, versions in use, and unreadable
+        folders, which may belong to a newer nextclick or to a copy in progress. Needs no space.
         """
         if keep < 0:
             raise StoreError(f"The number of versions to keep must be 0 or more, not {keep}.")
-        if not self.root.exists():
+        if not (self.history() or self.versions() or (self.root / LOCK_FILE).exists()):
+            if any(self.root.glob("*")):
+                raise StoreError(f"{self.root} is not a model store. Check --store.")
             return []
-        pruned = []
-        with self._writing():
+        with self.locked():
             for workspace in self._drafts.iterdir():
-                with suppress(BlockingIOError, FileNotFoundError, NotADirectoryError):
-                    _delete_unless_locked(workspace)
-            spared = self._history()[-2:]
-            names = [manifest.version for manifest in self.versions()]
-            for name in names[: max(len(names) - keep, 0)]:
-                if name not in spared and self._delete_unless_held(name):
-                    pruned.append(name)
-        return pruned
+                if DRAFT_NAME.fullmatch(workspace.name):
+                    with suppress(BlockingIOError, FileNotFoundError, NotADirectoryError):
+                        _delete_unless_locked(workspace)
+            versions = self.versions()
+            spared = self._ways_back(versions, models=max(keep, 2))
+            old = [each.version for each in versions[: max(len(versions) - keep, 0)]]
+            return [name for name in old if name not in spared and self._delete_unless_held(name)]
+
+    def _ways_back(self, versions: list[Manifest], models: int) -> set[str]:
+        """The live version, the one before it, and the last release of the latest trained models.
+
+        However often a bad model is refreshed, the one before it then stays. The version in which
+        the live model was validated stays too, for the release gate to compare with.
+        """
+        history = self.history()
+        model_of = {each.version: each.trained_at or each.created_at for each in versions}
+        last_releases: dict[datetime, str] = {}
+        for name in reversed(history):
+            if name in model_of:
+                last_releases.setdefault(model_of[name], name)
+        live_model = next(iter(last_releases), None)
+        validated = [name for name in history if model_of.get(name) == live_model][:1]
+        return {*history[-2:], *list(last_releases.values())[:models], *validated}
 
     def _delete_unless_held(self, name: str) -> bool:
         try:
             with disk.exclusive_lock(self._versions / name / MANIFEST_FILE, wait=False):
                 # Moved first, so that a crash leaves an abandoned draft, not half a version.
-                doomed = (self._versions / name).rename(self._drafts / name)
+                doomed = (self._versions / name).rename(self._drafts / uuid.uuid4().hex)
         except BlockingIOError:
             return False
         shutil.rmtree(doomed)
         return True
 
     def _names(self) -> list[str]:
-        if not self._versions.is_dir():
+        try:
+            with os.scandir(self._versions) as entries:
+                return sorted(entry.name for entry in entries if entry.is_dir())
+        except FileNotFoundError:
             return []
-        return sorted(path.name for path in self._versions.iterdir() if path.is_dir())
+        except OSError as error:
+            raise StoreError(f"Cannot read {self._versions}: {error.strerror}.") from error
 
     def _folder(self, name: str) -> Path:
         if name not in self._names():
@@ -177,7 +204,7 @@ class ModelStore:
                 found[name] = error
         return found
 
-    def _history(self) -> list[str]:
+    def history(self) -> list[str]:
         """The live version, last, after those earlier releases that have not been deleted."""
         history, names = read_history(self._releases), self._names()
         return [name for name in history[:-1] if name in names] + history[-1:]
@@ -190,19 +217,28 @@ class ModelStore:
         return folder
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Keep others from publishing, promoting, rolling back and pruning. Blocks may nest."""
+        if getattr(self._this_thread, "has_lock", False):
+            yield
+            return
         try:
             self._versions.mkdir(parents=True, exist_ok=True)
             self._drafts.mkdir(exist_ok=True)
             with disk.exclusive_lock(self.root / LOCK_FILE):
+                self._this_thread.has_lock = True
                 yield
         except OSError as error:
             raise self._cannot_write(error) from error
+        finally:
+            self._this_thread.has_lock = False
 
     def _cannot_write(self, error: OSError) -> StoreError:
+        is_full = error.errno in DISK_FULL
+        remedy = "Free some space (`nextclick models prune`)" if is_full else "Make it writable"
         return StoreError(
             f"Cannot write to the model store {self.root}: {error.strerror}. The live model is "
-            "unchanged. Free some space (`nextclick models prune`) or choose another --store."
+            f"unchanged. {remedy}, or choose another --store."
         )
 
 

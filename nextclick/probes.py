@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from model_store import StoreError, Version
 from nextclick.filters import Allowed
@@ -35,7 +36,13 @@ def record_probes(
 
 
 def read_probes(folder: Path) -> list[Probe]:
-    return [Probe(**probe) for probe in orjson.loads((folder / PROBES_FILE).read_bytes())]
+    try:
+        return TypeAdapter(list[Probe]).validate_json((folder / PROBES_FILE).read_bytes())
+    except ValidationError:
+        raise StoreError(
+            f"Version {folder.name} was refused: it gave no valid scores at export. "
+            "Run `nextclick models rollback`, or train again."
+        ) from None
 
 
 def replay_probes(version: Version, ranker: Ranker, device: str) -> None:

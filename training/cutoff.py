@@ -1,21 +1,18 @@
 """A version's cutoff: the time up to which it has seen the shop's clicks."""
 
 from datetime import UTC, datetime
-from time import time
 
 import numpy as np
 from numpy.typing import NDArray
 
+from training.period import period_of
 from training.sessions import Sessions
 
 
-def newest_click(log: Sessions) -> datetime | None:
-    """A click dated in the future has a wrong clock, and would hide the true ones to come."""
-    times = log.some_times if log.times is None else log.times
-    if times is None:
-        return None
-    newest = times.max(where=times <= time(), initial=times.min())
-    return datetime.fromtimestamp(newest, UTC)
+def cutoff_of(log: Sessions) -> datetime | None:
+    """Strays after the log's period do not move it, or they would hide the true clicks to come."""
+    period = period_of(log)
+    return period and datetime.fromtimestamp(period.end, UTC)
 
 
 def clicks_after(log: Sessions, cutoff: datetime | None) -> NDArray[np.bool_]:

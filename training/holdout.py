@@ -12,6 +12,8 @@ from training.sessions import Sessions
 SHARE, SMALL_LOG_SHARE = 0.07, 0.2
 ENOUGH, PLENTY = 6000, 75_000
 """Examples: a small log gives up more to reach the first, and none gives more than the last."""
+ENOUGH_SESSIONS = 300
+LONG_SESSION = 100
 MIN_SESSIONS = 50
 
 
@@ -24,12 +26,19 @@ class Holdout:
     @classmethod
     def of(cls, log: Sessions, eligible: NDArray[np.bool_] | None = None) -> Self:
         """Whole sessions, by time. Any that are not `eligible` stay in the past."""
-        examples = log.example_count
+        # A few crawlers' sessions would otherwise be all that is held out.
+        ordinary = log.lengths <= max(LONG_SESSION, np.quantile(log.lengths, 0.9))
+        pool = log.keep_sessions(ordinary)
+        examples, sessions = (
+            pool.example_count,
+            min(max(pool.usable_count // 5, 9), ENOUGH_SESSIONS),
+        )
         wanted = min(max(SHARE * examples, min(SMALL_LOG_SHARE * examples, ENOUGH)), PLENTY)
-        latest = np.arange(len(log)) >= _first_of_latest(log, wanted, sessions=9)
+        first = np.flatnonzero(ordinary)[_first_of_latest(pool, wanted, sessions)]
+        latest = (np.arange(len(log)) >= first) & ordinary
         latest &= True if eligible is None else eligible
         held = log.keep_sessions(latest)
-        cut = _first_of_latest(held, held.example_count / 3, sessions=3)
+        cut = _first_of_latest(held, held.example_count / 3, min(sessions, held.usable_count) // 3)
         return cls(log.keep_sessions(~latest), *held.split(cut))
 
 

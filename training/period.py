@@ -23,16 +23,17 @@ class Period(NamedTuple):
 def period_of(log: Sessions) -> Period | None:
     """None for a log without times."""
     times = log.some_times if log.times is None else log.times
-    if times is None:
+    if times is None or not len(times):
         return None
     # Sessions are counted rather than clicks, since one wrong clock dates a whole session.
     ends = np.sort(times if log.times is None else np.maximum.reduceat(times, log.offsets[:-1]))
     ends = ends[: max(np.count_nonzero(ends <= time()), 1)]
 
-    # A few last sessions are strays if the shop fell silent for an hour before them.
+    # A few last sessions are strays if a silence far longer than this shop's usual precedes them.
     few = min(max(FEW_SESSIONS, int(FEW_SHARE * len(ends))), len(ends) // 3)
     last = ends[-few - 1 :]
-    silences = np.flatnonzero(np.diff(last) > HOUR)
+    longest_lately = np.diff(ends[: len(ends) - few][-100:]).max(initial=0)
+    silences = np.flatnonzero(np.diff(last) > max(HOUR, 2 * longest_lately))
     end = min(last[silences[0] if len(silences) else -1], time())
 
     # Early rows are strays if they lie further before the bulk than the bulk is long.

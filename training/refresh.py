@@ -1,28 +1,32 @@
 """A new version from the live one, with new items and clicks and no training."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
-from time import monotonic
 
 import numpy as np
 from numpy.typing import NDArray
 
-from model_store import DataSummary, ModelStore, Version
+from model_store import Check, DataSummary, Manifest, ModelStore, Version
 from model_store.errors import NextclickError
-from nextclick import Query
+from nextclick import Query, Recommender
 from nextclick.catalogue import Product
-from training.cutoff import clicks_after, newest_click
+from training.cutoff import clicks_after, cutoff_of
+from training.evidence import credible_clicks
 from training.export.draft import SAMPLE, describe, sample_queries, store_probes, write_draft
+from training.gate import MIN_SESSIONS, check_item_ids, check_new_clicks, check_transitions
 from training.items.knowledge import Knowledge
 from training.items.numbering import clicked_items, number_items, renumber
 from training.progress import Progress, silent
-from training.release import Outcome, release
+from training.release import Outcome, Run, release
+from training.rival import validated_version
 from training.sessions import Sessions
 from training.text.cache import TextReader
 from training.text.encoder import encoder_of
 from training.text.tables import TOKENS, text_of, text_tables
+
+TRANSITIONS_MARGIN = 0.25
 
 
 def refresh(
@@ -32,25 +36,21 @@ def refresh(
     products: Iterable[Product] = (),
     progress: Progress = silent,
 ) -> Outcome:
-    started = monotonic()
     parent = store.open()
+    run = Run(parent.name)
     with store.hold(parent.name), store.draft() as folder:
-        known, data = Knowledge.read(parent), parent.manifest.data
-        known = _with_products(known, products, parent, store, progress)
-        notes = []
+        live = Recommender.load(store, parent.name, device="cpu")
+        known = _with_products(Knowledge.read(parent), products, parent, store, progress)
+        data, checks = parent.manifest.data, []
         if log is not None:
-            known = known.grown(number_items(known.item_ids, clicked_items(log)))
-            log = renumber(log, known.item_ids)
-            fresh = _uncounted(log, known, data)
-            notes.append(
-                f"Counted {fresh.sum():,} clicks; {(~fresh).sum():,} were from before the cutoff."
-            )
-            touched = np.maximum.reduceat(fresh, log.offsets[:-1])
-            data = _with_clicks(data, log, fresh, touched)
-            if touched.any():
-                known = known.after(
-                    log.keep_sessions(touched), fresh[touched[log.session_of_click]]
-                )
+            listed = set(known.item_ids)
+            log, notes = credible_clicks(log, listed)
+            run.notes.extend(notes)
+            log = renumber(log, number_items(known.item_ids, clicked_items(log)))
+            log, fresh = _uncounted(log, known.grown(log.item_ids), data, run)
+            if len(log):
+                known, data = known.after(log, fresh), _with_clicks(data, log, fresh)
+            checks = _check_clicks(log, listed, live, validated_version(store, live.manifest))
 
         manifest = parent.manifest.model_copy(
             update={"created_at": datetime.now(UTC), "parent": parent.name, "data": data}
@@ -63,10 +63,16 @@ def refresh(
         sample = _sample(log, known)
         engine = write_draft(folder, describe(manifest, known), known.tables(), graphs, sample)
         store_probes(engine, sample)
-        overtaken = [f"Version {store.live()} went live while this one was being made."]
-        objections = [] if store.live() == parent.name else overtaken
-        manifest = engine.manifest.model_copy(update={"objections": objections})
-        return release(store, engine, manifest, started, notes)
+        checks.append(check_transitions(engine, live, TRANSITIONS_MARGIN))
+        return release(store, engine, engine.manifest.model_copy(update={"checks": checks}), run)
+
+
+def _check_clicks(
+    log: Sessions, listed: Container[str], live: Recommender, validated: Manifest
+) -> list[Check]:
+    if log.usable_count < MIN_SESSIONS:
+        return [Check.skipped("new clicks", "There are too few new sessions to judge.")]
+    return [check_item_ids(log, listed), check_new_clicks(log, live, validated)]
 
 
 def _with_products(
@@ -91,8 +97,13 @@ def _with_products(
     return replace(grown, text=text_tables(now, reader, known.text, before, progress))
 
 
-def _uncounted(log: Sessions, known: Knowledge, data: DataSummary) -> NDArray[np.bool_]:
-    """Clicks after the cutoff, or on an item with none counted. Without times, all are new."""
+def _uncounted(
+    log: Sessions, known: Knowledge, data: DataSummary, run: Run
+) -> tuple[Sessions, NDArray[np.bool_]]:
+    """The sessions that hold clicks not counted yet, and which of their clicks those are.
+
+    They are the clicks after the cutoff, or on an item with none counted; without times, all.
+    """
     if log.some_times is not None:
         files = log.reading["files"]
         untimed = (each["file"] for each in files if not {"time", "date"} & each["columns"].keys())
@@ -101,19 +112,26 @@ def _uncounted(log: Sessions, known: Knowledge, data: DataSummary) -> NDArray[np
             "which of its clicks the live version has counted. Leave it out, or refresh with it "
             "alone."
         )
-    if log.times is None or data.cutoff is None:
-        return np.ones(len(log.clicks), bool)
-    return clicks_after(log, data.cutoff) | ~known.clicked[log.clicks]
+    if (strays := clicks_after(log, cutoff_of(log))).any():
+        log = log.keep_clicks(~strays)
+        run.notes.append(f"{strays.sum():,} clicks are dated long after the rest, and wait.")
+    fresh = np.ones(len(log.clicks), bool)
+    if log.times is not None and data.cutoff is not None:
+        fresh = clicks_after(log, data.cutoff) | ~known.clicked[log.clicks]
+    run.notes.append(
+        f"Counted {fresh.sum():,} clicks; {(~fresh).sum():,} were from before the cutoff."
+    )
+    touched = np.bincount(log.session_of_click, fresh, len(log)) > 0
+    return log.keep_sessions(touched), fresh[touched[log.session_of_click]]
 
 
-def _with_clicks(
-    data: DataSummary, log: Sessions, fresh: NDArray[np.bool_], touched: NDArray[np.bool_]
-) -> DataSummary:
+def _with_clicks(data: DataSummary, log: Sessions, fresh: NDArray[np.bool_]) -> DataSummary:
+    newest = None if log.times is None else datetime.fromtimestamp(log.times.max(), UTC)
     return data.model_copy(
         update={
             "events": data.events + int(fresh.sum()),
-            "sessions": data.sessions + int(touched.sum()),
-            "cutoff": max(filter(None, [data.cutoff, newest_click(log)]), default=None),
+            "sessions": data.sessions + len(log),
+            "cutoff": max(filter(None, [data.cutoff, newest]), default=None),
             "reading": log.reading,
         }
     )
@@ -121,7 +139,7 @@ def _with_clicks(
 
 def _sample(log: Sessions | None, known: Knowledge) -> list[Query]:
     """To tune the index on. Without a sizeable log: single clicks, drawn by popularity."""
-    if log is not None and len(log.clicks) >= SAMPLE:
+    if log is not None and log.example_count >= SAMPLE:
         return sample_queries(log)
     clicks = known.counts.click_counts[:, 0].astype(np.float64)
     items = np.random.default_rng(0).choice(len(clicks), SAMPLE, p=clicks / clicks.sum())

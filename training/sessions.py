@@ -58,6 +58,16 @@ class Sessions:
     def clicks_per_item(self) -> NDArray[np.int64]:
         return np.bincount(self.clicks, minlength=len(self.item_ids))
 
+    @cached_property
+    def times_clicked_before(self) -> NDArray[np.int32]:
+        """For each click, how many earlier clicks of its session are on the same item."""
+        keys = self.session_of_click.astype(np.int64) << 32 | self.clicks
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        counts = np.empty(len(keys), np.int32)
+        counts[order] = np.arange(len(keys)) - keys.searchsorted(keys)
+        return counts
+
     @property
     def item_count(self) -> int:
         """Of those clicked."""

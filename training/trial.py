@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from model_store import Manifest
+from model_store import Check, Manifest
 from nextclick import Recommender
 from nextclick.catalogue import Product
 from nextclick.tables import FOLDER, Table, resized
@@ -17,7 +17,7 @@ from training.cutoff import clicks_after, sessions_after
 from training.evaluation.replay import Ranks, own_items, replay
 from training.export.draft import sample_queries, write_draft, write_graphs
 from training.export.graphs import export_graphs
-from training.gate import MIN_SESSIONS, clearly_worse
+from training.gate import MIN_SESSIONS, compare
 from training.holdout import Holdout
 from training.items.knowledge import Knowledge
 from training.items.numbering import clicked_items, number_items, renumber
@@ -26,6 +26,7 @@ from training.progress import Progress
 from training.recipe import Trained
 
 CALIBRATION_CASES, BLEND_CASES, NEWCOMER_CASES = 12_000, 50_000, 16_000
+NEW_SESSIONS = "new sessions"
 
 
 class Trial:
@@ -65,12 +66,15 @@ class Trial:
             ranks[name] = replay(engine, sessions, progress=self._progress)
         return ranks | {"own-items": replay(self.engine, sessions, lister=own_items)}
 
-    def against(self, live: Recommender) -> list[str] | None:
-        """Objections from validation sessions after the live version's cutoff; None if too few."""
+    def against(self, live: Recommender) -> Check:
+        """Compare on the validation sessions that began after the live version's cutoff."""
+        too_few = Check.skipped(
+            NEW_SESSIONS, "Too few sessions are known to be new to the live version."
+        )
         cutoff, holdout = live.manifest.data.cutoff, self._holdout
         unseen = holdout.validation.keep_sessions(sessions_after(holdout.validation, cutoff))
         if unseen.usable_count < MIN_SESSIONS:
-            return None
+            return too_few
         # The live version may know days that were held out here: count them in, as `refresh` would.
         level = self._knowledge
         for part in holdout.blending, holdout.validation:
@@ -85,10 +89,10 @@ class Trial:
         kept = np.array([item_id not in skipped for item_id in unseen.item_ids])
         unseen = unseen.keep_clicks(kept[unseen.clicks])
         if unseen.usable_count < MIN_SESSIONS:
-            return None
+            return too_few
         engine = self.engine if level is self._knowledge else self._open("level", level)
         mine, theirs = (replay(each, unseen, progress=self._progress) for each in (engine, live))
-        return clearly_worse(mine, theirs, f"the live version {live.manifest.version}")
+        return compare(NEW_SESSIONS, mine, theirs, f"the live version {live.manifest.version}")
 
     def _open(self, name: str, knowledge: Knowledge) -> Recommender:
         tables = knowledge.tables()

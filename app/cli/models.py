@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from app.cli.extras import RUNTIME, require
 from app.cli.flags import DEFAULT_STORE, Json, Store
 from app.cli.scores import percent
 from app.cli.terminal import Output
@@ -65,6 +66,10 @@ def promote(
     Example:
       nextclick models promote 20260131-020000-000
     """
+    require(RUNTIME)
+    from nextclick import Recommender
+
+    Recommender.load(store, version, device="cpu")  # As every server is about to.
     ModelStore(store).promote(version, force=force)
     _announce(version, as_json)
 
@@ -89,7 +94,8 @@ def prune(
 ) -> None:
     """Delete old versions.
 
-    The live version, the one that rollback returns to and those in use are always spared.
+    It spares the live version, the one that rollback returns to, those in use, and the last
+    release of each of the latest N trained models.
 
     \b
     Example:

@@ -145,6 +145,9 @@ def _conclude(outcome: Outcome, store: Path, scores: dict[str, Any], out: Output
     version = outcome.version
     for note in outcome.notes:
         out.say(note)
+    for check in version.manifest.checks:
+        if check.outcome == "skipped":
+            out.say(f"The gate skipped its check of {check.name}. {check.detail}")
     made = (
         f"Version {version.name} ({version.manifest.data.items:,} items, {outcome.seconds:.0f} s)"
     )
@@ -161,6 +164,7 @@ def _conclude(outcome: Outcome, store: Path, scores: dict[str, Any], out: Output
             "version": version.name,
             "promoted": outcome.promoted,
             "objections": version.manifest.objections,
+            "checks": [check.model_dump() for check in version.manifest.checks],
             "seconds": outcome.seconds,
         }
         | scores

@@ -19,9 +19,10 @@ def store(tmp_path):
     return ModelStore(tmp_path / "models")
 
 
-def publish(store, **fields):
+def publish(store, trained_at=None, **fields):
     manifest = Manifest(
         created_at=datetime.now(UTC),
+        trained_at=trained_at,
         model="popular",
         data=DataSummary(events=3, sessions=1, items=2),
         max_clicks=20,
@@ -34,8 +35,8 @@ def publish(store, **fields):
         return store.publish(draft, manifest)
 
 
-def release(store):
-    name = publish(store).name
+def release(store, trained_at=None):
+    name = publish(store, trained_at).name
     store.promote(name)
     return name
 
@@ -174,6 +175,44 @@ def test_prune_spares_the_newest_the_live_and_the_rollback_target(store):
     assert store.prune(keep=1) == [old, refused]
     assert names(store) == [target, live, newest]
     assert store.rollback() == target
+
+
+def test_no_number_of_refreshes_lets_prune_delete_the_model_before(store):
+    good, bad_model = release(store), datetime.now(UTC)
+    trained, *refreshed = (release(store, bad_model) for _ in range(7))
+    store.prune(keep=1)
+    assert names(store) == [good, trained, *refreshed[-2:]]
+
+
+def test_prune_touches_nothing_in_a_folder_that_is_no_store(store):
+    (store.root / "drafts" / "novel").mkdir(parents=True)
+    with pytest.raises(StoreError, match="not a model store"):
+        store.prune(keep=1)
+    release(store)
+    store.prune(keep=1)
+    assert (store.root / "drafts" / "novel").exists()
+
+
+@pytest.mark.parametrize("operation", [ModelStore.rollback, lambda store: store.prune(keep=0)])
+def test_rollback_and_prune_wait_for_a_release_in_progress(store, operation):
+    release(store), release(store)
+    with ThreadPoolExecutor() as pool, store.locked():
+        waiting = pool.submit(operation, store)
+        with pytest.raises(TimeoutError):
+            waiting.result(timeout=0.2)
+    assert waiting.exception() is None
+
+
+@pytest.mark.parametrize(
+    ("code", "remedy"), [(errno.EROFS, "Make it writable"), (errno.ENOSPC, "Free some space")]
+)
+def test_a_store_that_cannot_be_written_gets_the_right_remedy(store, monkeypatch, code, remedy):
+    def refuse(*arguments, **options):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    with pytest.raises(StoreError, match=remedy):
+        publish(store)
 
 
 def test_prune_spares_a_version_until_its_user_dies(store):

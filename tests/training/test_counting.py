@@ -67,7 +67,8 @@ def test_counting_in_two_steps_gives_the_counts_of_one(sessions):
     )
     for item, at in np.argwhere(counts.covisits):
         assert counts.covisit_counts[item, 0, at] == follows[f"{item}{counts.covisits[item, at]}"]
-    assert counts.click_counts[1:, 0].tolist() == ["".join(sessions).count(i) for i in IDS[1:]]
+    capped = [sum(min(clicks.count(item), 3) for clicks in sessions) for item in IDS[1:]]
+    assert counts.click_counts[1:, 0].tolist() == capped
 
 
 def test_recency_goes_by_the_clock_if_there_is_one_and_else_by_order():

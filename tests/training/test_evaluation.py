@@ -10,7 +10,7 @@ from nextclick.rank_metrics import MISS, rank_of
 from training.evaluation import evaluate
 from training.evaluation.replay import own_items, replay
 from training.evaluation.summary import interval, summarise
-from training.gate import clearly_worse
+from training.gate import compare
 from training.holdout import Holdout
 from training.sessions import Sessions
 
@@ -66,8 +66,9 @@ def test_the_gate_objects_only_to_a_clear_loss(engine, latest):
         lost = np.arange(len(ranks.rank)) % every == 0
         return replace(ranks, served_rank=ranks.served_rank + np.where(lost, MISS, 0))
 
-    assert "clearly worse than the rival" in clearly_worse(losing(5), ranks, "the rival")[0]
-    assert clearly_worse(losing(100), ranks, "") == clearly_worse(ranks, losing(5), "") == []
+    pairs = (losing(5), ranks), (losing(100), ranks), (ranks, losing(5))
+    outcomes = [compare("check", mine, theirs, "the rival").outcome for mine, theirs in pairs]
+    assert outcomes == ["failed", "passed", "passed"]
 
 
 def test_whole_sessions_are_held_out_in_the_order_of_time(shop_log):

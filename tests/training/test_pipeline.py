@@ -1,8 +1,7 @@
-"""Training from end to end: what is published, and what the release gate lets through."""
+"""Training from end to end: what is published."""
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
@@ -117,60 +116,6 @@ def test_an_export_that_differs_from_torch_publishes_nothing(store, shop_log, mo
     with pytest.raises(NextclickError, match="other scores than torch"):
         pipeline.train(shop_log, store, COVISIT)
     assert store.versions() == []
-
-
-@pytest.mark.parametrize(
-    ("cut", "words"),
-    [
-        (lambda log: log.keep_clicks(log.clicks < 100), "collapsed"),
-        (lambda log: log.split(2000)[0], "ends on 2026-01-1"),
-        (lambda log: replace(log.split(500)[0], times=None), "clicks, against"),
-    ],
-)
-def test_the_gate_refuses_a_truncated_export(live, shop_log, cut, words):
-    before, outcome = live.live(), pipeline.train(cut(shop_log), live, COVISIT)
-    assert words in outcome.version.manifest.objections[0]
-    assert (outcome.promoted, live.live()) == (False, before)
-
-
-def test_sessions_that_the_live_version_saw_in_part_are_not_held_against_a_new_one(store):
-    def log_of(sessions):
-        times = [n + 1000 * (at == 20) for n, s in enumerate(sessions) for at in range(len(s))]
-        return replace(Sessions.from_lists(sessions), times=np.array(times, float))
-
-    sessions = np.random.default_rng(0).integers(9000, size=(600, 21)).astype(str).tolist()
-    pipeline.train(log_of([clicks[:20] for clicks in sessions]), store, COVISIT)
-    outcome = pipeline.train(log_of(sessions), store, COVISIT)
-    assert (outcome.promoted, outcome.notes) == (True, [pipeline.NOT_COMPARED])
-
-
-def test_a_nightly_model_passes_in_a_shop_whose_items_keep_changing(store):
-    def until(days):
-        random, day = np.random.default_rng(0), np.repeat(np.arange(61), 120)
-        families = np.maximum(2 * day - random.geometric(0.15, len(day)) + 2, 0)
-        sessions = (5 * families[:, None] + random.integers(5, size=(len(day), 3))).astype(str)
-        times = np.repeat(86_400.0 * day + np.arange(len(day)), 3)
-        return replace(Sessions.from_lists(sessions.tolist()), times=times).split(120 * days)[0]
-
-    store.promote(pipeline.train(until(60), store, NETWORK).version.name, force=True)
-    outcome = pipeline.train(until(61), store, NETWORK)
-    assert outcome.notes == []
-    assert not any("live version" in each for each in outcome.version.manifest.objections)
-
-
-def test_the_gate_compares_with_the_live_version_only_after_its_cutoff(live, shop_log):
-    shuffled = shop_log.clicks.copy()
-    np.random.default_rng(0).shuffle(shuffled[: len(shuffled) * 9 // 10])
-    spoilt = replace(shop_log, clicks=shuffled)
-    later = pipeline.train(replace(spoilt, times=spoilt.times + MONTH), live, COVISIT)
-    assert (
-        f"clearly worse than the live version {live.live()}" in later.version.manifest.objections[0]
-    )
-    assert pipeline.train(spoilt, live, COVISIT).promoted
-
-
-def test_a_demo_model_is_not_protected_from_a_real_one(live):
-    assert pipeline.train(Sessions.from_lists([["a", "b"]] * 100), live, COVISIT).promoted
 
 
 def test_a_warm_start_keeps_the_weights_and_grows_the_catalogue(live, later_log):

@@ -1,6 +1,5 @@
 """New items and clicks without training, and the text that gives new items their vectors."""
 
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -84,13 +83,6 @@ def test_later_clicks_move_the_cutoff_and_the_popular_list(without_text, shop_lo
         shop_log.times.max() + 60, abs=1
     )
     assert engine.recommend([], k=2).item_ids == ["hit", "sku-7"]
-
-
-def test_a_click_from_the_future_does_not_move_the_cutoff_past_true_ones(without_text):
-    now, log = time.time(), Sessions.from_lists([["sku-1", "sku-2"]])
-    refresh(replace(log, times=np.array([now - 900, now + 80_000])), without_text)
-    outcome = refresh(replace(log, times=np.array([now - 60, now - 30])), without_text)
-    assert outcome.notes == ["Counted 2 clicks; 0 were from before the cutoff."]
 
 
 def test_files_with_and_without_times_are_not_mixed(without_text, tmp_path):

@@ -1,9 +1,10 @@
 """Where each click stood in the list made from the clicks before it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 from math import ceil
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,14 @@ class Ranks:
     unknown_targets: int
     coverage: float
     exclude_seen: ExcludeSeen
+
+    def served(self) -> Self:
+        """Without the examples whose target is the current item, which no served list holds."""
+        kept = ~np.isnan(self.served_rank)
+        arrays: dict[str, Any] = {
+            name: each[kept] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **arrays)
 
 
 def replay(

@@ -34,7 +34,7 @@ def summarise(ranks: Ranks) -> dict[str, Any]:
             for label, (shortest, longest) in LENGTHS.items()
         },
         "by_target": {"repeat": headline(rank[ranks.repeat]), "new": headline(rank[~ranks.repeat])},
-        "served": headline(ranks.served_rank[~np.isnan(ranks.served_rank)]),
+        "served": headline(ranks.served().served_rank),
     }
 
 
@@ -46,10 +46,15 @@ def headline(rank: NDArray[np.float64]) -> dict[str, Any]:
     }
 
 
-def interval(values: NDArray[np.float64], session: NDArray[np.int32]) -> list[float]:
+def interval(
+    values: NDArray[np.float64],
+    session: NDArray[np.int32],
+    weights: NDArray[np.float64] | None = None,
+) -> list[float]:
     """95% for the mean. Whole sessions are resampled, since their examples are not independent."""
     _, group = np.unique(session, return_inverse=True)
-    sums, sizes = np.bincount(group, values), np.bincount(group)
+    sums = np.bincount(group, values if weights is None else values * weights)
+    sizes = np.bincount(group, weights)
     random = np.random.default_rng(0)
     draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
     means = [sums[drawn].sum() / sizes[drawn].sum() for drawn in draws]

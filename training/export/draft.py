@@ -58,7 +58,9 @@ def write_graphs(folder: Path, graphs: Mapping[str, bytes]) -> None:
 def store_probes(engine: Recommender, sample: Sequence[Query]) -> None:
     """Runs of real clicks, from one to the cap. They cross sessions, so none is a visitor's."""
     clicks = engine.catalogue.ids.indices(query.clicks[-1] for query in sample)
-    clicks = clicks[engine.tables["readable"][clicks]]
+    readable = engine.tables["readable"]
+    # The sample may hold no item that the model can read.
+    clicks = np.append(clicks[readable[clicks]], readable.argmax())
     sessions = [np.resize(np.roll(clicks, -7 * n), n) for n in PROBE_LENGTHS]
     sessions.append(np.resize(clicks[:25], engine.manifest.max_clicks))
     everything = engine.ignoring_stock().filters.resolve(Query([]))

@@ -59,7 +59,9 @@ class Knowledge:
         return cls(
             catalogue.item_ids(),
             {product.item_id: product for product in catalogue.products()},
-            Clock(**version.manifest.settings["clock"]),
+            Clock(
+                **{"sessions": version.manifest.data.sessions} | version.manifest.settings["clock"]
+            ),
             counts._replace(covisit_counts=by_kind),
             GlobalGraph(*(tables[name] for name in GlobalGraph._fields)),
             learnt,
@@ -80,9 +82,9 @@ class Knowledge:
 
     def after(self, log: Sessions, fresh: NDArray[np.bool_] | None = None) -> Self:
         """With more clicks counted: all of the log's, or its `fresh` ones."""
-        known, clock = self.grown(log.item_ids), self.clock.after(log)
-        aged = known.counts.aged((clock.now - self.clock.now) / clock.span)
-        counts = count(log, clock.ages(log), aged, fresh)
+        known = self.grown(log.item_ids)
+        clock, elapsed = self.clock.after(log)
+        counts = count(log, clock.ages(log), known.counts.aged(elapsed), fresh)
         graph = count_global_graph(log, known.graph, fresh)
         return replace(known, clock=clock, counts=counts, graph=graph)
 

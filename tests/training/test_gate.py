@@ -1,0 +1,205 @@
+"""The release gate: unsound runs are stored but stay out of service, and sound ones go live."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from model_store import ModelStore, StoreError
+from nextclick import Recommender
+from tests.app.servers import copy_store, republish
+from training.options import NO_TEXT_ENCODER, TrainOptions
+from training.pipeline import train
+from training.refresh import refresh
+from training.sessions import Sessions
+from training.simulator import simulate
+
+COVISIT = TrainOptions(model="covisit")
+NETWORK = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
+DAY = 86_400
+
+
+@pytest.fixture(scope="module")
+def covisit_store(shop_log, tmp_path_factory):
+    store = ModelStore(tmp_path_factory.mktemp("covisit"))
+    train(shop_log, store, COVISIT)
+    return store.root
+
+
+@pytest.fixture
+def store(covisit_store, tmp_path):
+    return ModelStore(copy_store(covisit_store, tmp_path))
+
+
+def failed_checks(outcome):
+    failed = {check.name for check in outcome.version.manifest.checks if check.outcome == "failed"}
+    is_live = ModelStore(outcome.version.path.parents[1]).live() == outcome.version.name
+    assert outcome.promoted == is_live == (not failed)
+    return failed
+
+
+def shuffled(log, share=1.0):
+    clicks = log.clicks.copy()
+    np.random.default_rng(0).shuffle(clicks[: int(share * len(clicks))])
+    return replace(log, clicks=clicks)
+
+
+def respelt(log):
+    return replace(log, item_ids=[item_id.upper() for item_id in log.item_ids])
+
+
+def a_month_on(log):
+    return replace(log, times=log.times + 31 * DAY)
+
+
+def next_month(sessions):
+    """New sessions of the same shop, which has gained a dozen items."""
+    return a_month_on(simulate(n_items=492, n_sessions=sessions)[0])
+
+
+def untimed(log):
+    return replace(log, times=None)
+
+
+def with_crawlers(log):
+    clicks = np.random.default_rng(0).integers(len(log.item_ids), size=12 * 650, dtype=np.int32)
+    return replace(
+        log,
+        clicks=np.append(log.clicks, clicks),
+        offsets=np.append(log.offsets, log.offsets[-1] + 650 * np.arange(1, 13)),
+        times=np.append(log.times, log.times.max() + np.arange(len(clicks))),
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check"),
+    [
+        (lambda log: log.keep_clicks(log.clicks < 100), "log size"),
+        (lambda log: log.split(2000)[0], "log size"),
+        (lambda log: untimed(log.split(500)[0]), "log size"),
+        (shuffled, "common transitions"),
+        (lambda log: untimed(shuffled(log)), "common transitions"),
+        (lambda log: a_month_on(shuffled(log)), "common transitions"),
+        (lambda log: a_month_on(shuffled(log, share=0.9)), "new sessions"),
+        (respelt, "item ids"),
+        (lambda log: a_month_on(respelt(log)), "item ids"),
+    ],
+)
+def test_a_spoilt_log_is_refused(store, shop_log, spoil, check):
+    assert check in failed_checks(train(spoil(shop_log), store, COVISIT))
+
+
+def test_crawlers_in_the_latest_days_do_not_let_a_poor_model_through(store, shop_log):
+    outcome = train(with_crawlers(shop_log), store, TrainOptions(model="popular"))
+    assert "covisit" in failed_checks(outcome)
+
+
+def test_a_baseline_does_not_replace_a_better_network(trained_store, tmp_path, shop_log):
+    store = ModelStore(copy_store(trained_store, tmp_path))
+    assert "validation record" in failed_checks(train(shop_log, store, COVISIT))
+
+
+def test_a_damaged_live_version_is_still_compared_with(store, shop_log):
+    with (store.open().path / "report.html").open("a") as report:
+        report.write(" ")
+    assert "log size" in failed_checks(train(shop_log.split(80)[0], store, COVISIT))
+    assert not failed_checks(train(shop_log, store, COVISIT))
+
+
+def test_rows_dated_long_ago_do_not_excuse_a_truncated_log(shop_log, tmp_path):
+    store, times = ModelStore(tmp_path), shop_log.times.copy()
+    times[: shop_log.offsets[100]] = 946_684_800
+    train(replace(shop_log, times=times), store, COVISIT)
+    assert "log size" in failed_checks(train(shop_log.split(2800)[0], store, COVISIT))
+
+
+@pytest.mark.parametrize(
+    "change", [lambda log: log, untimed, lambda log: next_month(len(log)), with_crawlers]
+)
+def test_a_sound_log_passes_a_comparison_with_the_live_version(store, shop_log, change):
+    outcome = train(change(shop_log), store, COVISIT)
+    assert not failed_checks(outcome)
+    outcomes = {check.name: check.outcome for check in outcome.version.manifest.checks}
+    assert outcomes["common transitions"] == "passed"
+
+
+def test_a_longer_log_passes(shop_log, tmp_path):
+    store = ModelStore(tmp_path)
+    train(shop_log.split(2000)[0], store, COVISIT)
+    assert not failed_checks(train(shop_log, store, COVISIT))
+
+
+def test_sessions_that_the_live_version_saw_in_part_are_not_held_against_a_new_one(tmp_path):
+    def log_of(sessions):
+        times = [n + 1000 * (at == 20) for n, s in enumerate(sessions) for at in range(len(s))]
+        return replace(Sessions.from_lists(sessions), times=np.array(times, float))
+
+    store = ModelStore(tmp_path)
+    sessions = np.random.default_rng(0).integers(9000, size=(600, 21)).astype(str).tolist()
+    train(log_of([clicks[:20] for clicks in sessions]), store, COVISIT)
+    assert not failed_checks(train(log_of(sessions), store, COVISIT))
+
+
+@pytest.mark.parametrize(
+    ("options", "days"),
+    [(NETWORK, range(61)), (COVISIT, range(60, 120))],
+    ids=["a day later", "with little of its range left"],
+)
+def test_a_shop_whose_range_turns_over_passes(tmp_path, options, days):
+    def log_of(days):
+        random, day = np.random.default_rng(0), np.repeat(days, 120)
+        families = np.maximum(2 * day - random.geometric(0.15, len(day)) + 2, 0)
+        sessions = (5 * families[:, None] + random.integers(5, size=(len(day), 3))).astype(str)
+        sessions[:, 2] = np.where(random.random(len(day)) < 0.1, "gift-card", sessions[:, 2])
+        times = np.repeat(DAY * day + np.arange(len(day), dtype=float), 3)
+        return replace(Sessions.from_lists(sessions.tolist()), times=times)
+
+    store = ModelStore(tmp_path)
+    store.promote(train(log_of(range(60)), store, options).version.name, force=True)
+    # This shop is so simple that counting beats a network, which is not the point here.
+    assert failed_checks(train(log_of(days), store, options)) <= {"covisit"}
+
+
+def test_a_demo_model_is_not_protected_from_a_real_one(store):
+    assert train(Sessions.from_lists([["a", "b"]] * 100), store, COVISIT).promoted
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [(lambda log: log, set()), (shuffled, {"new clicks"}), (respelt, {"item ids"})],
+)
+def test_a_refresh_is_checked_too(store, change, expected):
+    assert failed_checks(refresh(change(next_month(600)), store)) == expected
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda log, store: refresh(log, store), lambda log, store: train(log, store, COVISIT)],
+    ids=["refresh", "train"],
+)
+def test_a_rollback_is_not_undone_by_a_run_that_began_before_it(store, shop_log, make, monkeypatch):
+    good = store.live()
+    store.promote(republish(store.root))
+    load = Recommender.load
+
+    def roll_back_and_load(*arguments, **options):
+        if store.live() != good:
+            store.rollback()
+        return load(*arguments, **options)
+
+    monkeypatch.setattr(Recommender, "load", roll_back_and_load)
+    assert failed_checks(make(shop_log, store)) == {"still current"}
+    assert store.live() == good
+
+
+def test_a_version_that_cannot_be_loaded_does_not_go_live(store, shop_log, monkeypatch):
+    before, publish = store.live(), store.publish
+
+    def publish_unloadable(draft, manifest):
+        (draft / "probes.json").write_text("null")
+        return publish(draft, manifest)
+
+    monkeypatch.setattr(store, "publish", publish_unloadable)
+    with pytest.raises(StoreError, match="no valid scores"):
+        refresh(shop_log, store)
+    assert store.live() == before

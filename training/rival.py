@@ -1,0 +1,39 @@
+"""The release that a new version is compared with."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from model_store import Manifest, ModelStore, StoreError
+from nextclick import Recommender
+
+
+@dataclass(frozen=True)
+class Rival:
+    manifest: Manifest
+    engine: Recommender | None
+    """None if no release can be loaded; the manifest's figures can still be compared with."""
+    validated: Manifest
+    """The version that was trained and validated, of which this one may be a refresh."""
+
+
+def find_rival(store: ModelStore) -> Rival | None:
+    """The live version or, if that is damaged, the latest release before it that is whole.
+
+    Damage does not end the comparison, because running servers still serve what they loaded.
+    """
+    manifests = {manifest.version: manifest for manifest in store.versions()}
+    releases = [manifests[name] for name in reversed(store.history()) if name in manifests]
+    if not releases:
+        return None
+    chosen, engine = releases[0], None
+    for manifest in releases:
+        with suppress(StoreError):
+            chosen, engine = manifest, Recommender.load(store, manifest.version, device="cpu")
+            break
+    return Rival(chosen, engine, validated_version(store, chosen))
+
+
+def validated_version(store: ModelStore, version: Manifest) -> Manifest:
+    """The one whose model this version has, if it is still in the store; else this one."""
+    same_model = (each for each in store.versions() if each.trained_at == version.trained_at)
+    return next((each for each in same_model if each.validation), version)
