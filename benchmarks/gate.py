@@ -57,6 +57,7 @@ SOUND: dict[str, Run] = {
     "a little longer": lambda log, store: retrain(part(log, 0, 0.75), store),
     "much longer": retrain,
     "a later window": lambda log, store: retrain(part(log, 0.4, 1), store),
+    "only later sessions": lambda log, store: retrain(part(log, LIVE_SHARE, 1), store),
     "six refreshes": refresh_in_steps,
 }
 SPOILT: dict[str, Run] = {

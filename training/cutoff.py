@@ -15,6 +15,12 @@ def cutoff_of(log: Sessions) -> datetime | None:
     return period and datetime.fromtimestamp(period.end, UTC)
 
 
+def reaches(log: Sessions, cutoff: datetime) -> bool:
+    """Whether the log holds the click that set this cutoff, if only among its strays."""
+    times = log.some_times if log.times is None else log.times
+    return times is not None and bool((np.abs(times - cutoff.timestamp()) < 1e-3).any())
+
+
 def clicks_after(log: Sessions, cutoff: datetime | None) -> NDArray[np.bool_]:
     """Which clicks are known to be later. A manifest keeps its cutoff to the microsecond."""
     if cutoff is None or log.times is None:

@@ -3,7 +3,7 @@
 Each check says that it passed, failed, or was skipped, and why.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from model_store import Check, Manifest
 from nextclick import Recommender
 from nextclick.rank_metrics import METRICS, hit
 from training.counting.counts import COVISITS
+from training.cutoff import reaches
 from training.evaluation.replay import DEPTH, Ranks, replay
 from training.evaluation.summary import interval
 from training.sessions import Sessions
@@ -31,7 +32,12 @@ DAY = 86_400
 
 
 def compare(
-    name: str, ranks: Ranks, rival: Ranks, rival_name: str, margin: float = MARGIN
+    name: str,
+    ranks: Ranks,
+    rival: Ranks,
+    rival_name: str,
+    margin: float = MARGIN,
+    metrics: Sequence[str] = ("hr", "mrr"),
 ) -> Check:
     """Fails if the lists as served are clearly worse. Both are ranks of the same examples."""
     if (sessions := len(np.unique(ranks.served().session))) < MIN_SESSIONS:
@@ -39,7 +45,7 @@ def compare(
             name, f"Only {sessions} sessions are fit to compare with {rival_name}."
         )
     figures, is_worse = [], False
-    for metric in ("hr", "mrr"):
+    for metric in metrics:
         mine, theirs, low, high = _difference(metric, ranks, rival)
         is_worse |= high < -margin * theirs
         figures.append(
@@ -51,14 +57,19 @@ def compare(
     return Check.judged(name, not is_worse, detail)
 
 
-def check_log_size(new: Manifest, live: Manifest) -> Check:
+def check_log_size(new: Manifest, log: Sessions, live: Manifest) -> Check:
     """Counts the items clicked, since a full catalogue file must not hide a truncated log."""
     now, before = new.settings["trained_items"], live.settings["trained_items"]
     ends, live_ends = new.data.cutoff, live.data.cutoff
     slack = np.clip(live.settings["clock"]["span"] / 10, DAY, 30 * DAY)
     if now < MIN_ITEM_SHARE * before:
         fault = f"Its catalogue has collapsed: the log has {now:,} items, against {before:,}"
-    elif ends and live_ends and (live_ends - ends).total_seconds() > slack:
+    elif (
+        ends
+        and live_ends
+        and (live_ends - ends).total_seconds() > slack
+        and not reaches(log, live_ends)
+    ):
         fault = f"Its log ends on {ends:%Y-%m-%d}, against {live_ends:%Y-%m-%d}"
     elif new.parent is None and new.data.events < MIN_CLICK_SHARE * live.data.events:
         fault = f"Its log has {new.data.events:,} clicks, against {live.data.events:,}"
@@ -165,7 +176,8 @@ def check_transitions(
         return Check.skipped(name, "No pair of items that both versions know was clicked twice.")
     sessions = Sessions.from_lists(map(ids.names, pairs[:TRANSITIONS]))
     mine, theirs = replay(new, sessions), replay(live, sessions)
-    return compare(name, mine, theirs, f"{rival} on its commonest next clicks", margin)
+    # Which of several likely clicks was the commonest is luck, so only the hit rate is compared.
+    return compare(name, mine, theirs, f"{rival} on its commonest next clicks", margin, ["hr"])
 
 
 def _difference(

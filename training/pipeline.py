@@ -172,7 +172,7 @@ def _judge(new: Recommender, log: Sessions, trial: Trial, store: ModelStore) -> 
     elif rival.manifest.data.synthetic and not manifest.data.synthetic:
         checks.append(Check.skipped("live version", "It was trained on a synthetic shop."))
     else:
-        checks.append(check_log_size(manifest, rival.manifest))
+        checks.append(check_log_size(manifest, log, rival.manifest))
         compared = _compare_engines(new, log, trial, rival.engine)
         same_period = compared[0].outcome == "skipped"
         compared.append(check_record(ranks, baselines["covisit"], rival.validated, same_period))
