@@ -103,7 +103,7 @@ def test_recommend_never_loads_torch(trained_store):
 
 def test_exported_events_read_back_as_they_were_stored(nextclick, store, tmp_path):
     with Server(store, tmp_path) as server:
-        server.click("visitor", "007", " b", "007", "null")
+        server.click("visitor", "007", " b", "007", "None")
         first = nextclick("events", "export", "exports", "--store", store, "--json").json
         late = {"item_id": "earlier", "type": "view", "timestamp": time.time() - 600}
         server.post_events("visitor", [late, {"item_id": "last"}]).raise_for_status()
