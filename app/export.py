@@ -19,6 +19,7 @@ from app.settings import Settings
 from app.storage import event_log, keys
 from app.storage.database import Database, Script
 from app.storage.private_redis import FOLDER, redis_url
+from app.storage.records import event_of
 from app.storage.times import from_microseconds
 from model_store import disk
 from model_store.errors import NextclickError
@@ -141,16 +142,17 @@ async def _copy(
 
 
 def _line(entry: event_log.Entry) -> bytes:
-    microseconds, item_id, event_type = orjson.loads(entry.record)
+    event = event_of(orjson.loads(entry.record))
+    microseconds = event.microseconds or entry.arrival
     # Release 0.1.0 logged whatever time the caller gave. The slack spares sound times, which are
     # finer than the log's own.
     if microseconds > entry.arrival + CLOCK_SLACK_MICROSECONDS:
         microseconds = entry.arrival
     row = {
         "session_id": entry.session_id,
-        "item_id": item_id,
+        "item_id": event.item_id,
         "timestamp": f"{from_microseconds(microseconds):%Y-%m-%dT%H:%M:%S.%f}Z",
-        "event_type": event_type,
+        "event_type": event.type,
         "nextclick_export": FORMAT_VERSION,
     }
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)

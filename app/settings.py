@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from nextclick.query import Device
+from nextclick.options import Device
 
 
 class Settings(BaseSettings):

@@ -9,7 +9,7 @@ from pathlib import Path
 from app import metrics
 from app.serving.lists import Lists
 from app.serving.monitor import Monitor
-from app.serving.releases import Releases
+from app.serving.registry import ModelRegistry
 from app.settings import Settings
 from app.storage import deletions
 from app.storage.database import Database
@@ -30,9 +30,9 @@ class Worker:
         self.database = database
         self.sessions = SessionStore(database, settings)
         self.stock = Stock(database)
-        self.releases = Releases(settings, self.stock, last_good)
-        self.lists = Lists(self.releases)
-        self.monitor = Monitor(self.releases, settings.monitor_share)
+        self.models = ModelRegistry(settings, self.stock, last_good)
+        self.lists = Lists(self.models, self.sessions)
+        self.monitor = Monitor(self.models, settings.monitor_share)
         self.redis_is_up: bool | None = None
         """Whether Redis can be read and written; None until it has been tried."""
         self.redis_is_readable = False
@@ -41,10 +41,10 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self.releases.start()
+        await self.models.start()
         chores = (
             self._follow_redis,
-            self.releases.follow_store,
+            self.models.follow_store,
             self.monitor.rank_samples,
             metrics.restore_files,
         )

@@ -12,16 +12,16 @@ from benchmarks.accuracy import without_blend
 from benchmarks.markdown import hr_and_mrr, table
 from training.evaluation import evaluate
 from training.fitting.hardware import open_hardware
-from training.holdout import Holdout
-from training.items.numbering import clicked_items, number_items, renumber
+from training.sessions.holdout import Holdout
+from training.sessions.numbering import clicked_items, number_items, renumber
 from training.logs import read_log
-from training.networks.gce_gnn import GceGnnConfig
+from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
-from training.pipeline import first_manifest
+from training.train import first_manifest
 from training.progress import silent
-from training.recipe import Recipe
+from training.fitting.plan import TrainingPlan
 from training.sessions import Sessions
-from training.trial import Trial
+from training.evaluation.validation import ValidationRun
 
 VARIANTS = {
     "default": GceGnnConfig(),
@@ -34,13 +34,13 @@ VARIANTS = {
 def row(name: str, log: Sessions, epochs: int | None) -> list[str]:
     holdout, recipe = (
         Holdout.of(log),
-        Recipe.of(log, TrainOptions(epochs=epochs), {}, VARIANTS[name]),
+        TrainingPlan.of(log, TrainOptions(epochs=epochs), {}, VARIANTS[name]),
     )
     past = renumber(holdout.past, number_items(clicked_items(holdout.past)))
     holdout = replace(holdout, past=past)
     with open_hardware() as hardware, TemporaryDirectory() as one, TemporaryDirectory() as two:
         trained = recipe.train(past, hardware)
-        trial = Trial(Path(one), first_manifest(log, recipe), trained, holdout, {}, {}, silent)
+        trial = ValidationRun(Path(one), first_manifest(log, recipe), trained, holdout, {}, {}, silent)
         engines = without_blend(trial.engine, trained.model, Path(two)), trial.engine
         return [name, *(hr_and_mrr(evaluate(engine, holdout.validation)) for engine in engines)]
 

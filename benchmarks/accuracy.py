@@ -26,12 +26,12 @@ from training.export.draft import sample_queries
 from training.export.graphs import export_graphs
 from training.logs import read_log
 from training.logs.published import read_published
-from training.models import NetworkModel
-from training.networks import NETWORKS
-from training.networks.scorer import Scorer
+from training.models.model import NetworkModel
+from training.models.networks import NETWORKS
+from training.models.networks.scorer import Scorer
 from training.options import TrainOptions
-from training.pipeline import train
-from training.recipe import CHECKPOINT_FILE
+from training.train import train
+from training.fitting.plan import CHECKPOINT_FILE
 from training.sessions import Sessions
 
 RUNS = {

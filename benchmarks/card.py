@@ -18,10 +18,10 @@ from nextclick import Query, Recommender
 from nextclick.rank_metrics import overlap
 from training.export.draft import sample_queries
 from training.logs import read_log
-from training.networks import NETWORKS
+from training.models.networks import NETWORKS
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.pipeline import train
-from training.simulator import simulate
+from training.train import train
+from training.sessions.simulator import simulate
 
 HEADER = ["", "training, s", "HR@20", "CPU, us a list: alone / of 64", "card", "agreement"]
 

@@ -19,9 +19,9 @@ from nextclick import Query, Recommender
 from training.evaluation.replay import Lister, replay
 from training.evaluation.summary import headline
 from training.logs import read_catalogue, read_log
-from training.networks.corgi import CorgiConfig
+from training.models.networks.corgi import CorgiConfig
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
 

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from benchmarks.markdown import table
-from training.networks.content_layers import Content, ContentLayers
+from training.models.networks.content_layers import Content, ContentLayers
 
 WIDTH, DEPTH, RATE = 32, 3, 4e-3
 FEW_EDGES = 3

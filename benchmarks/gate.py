@@ -18,7 +18,7 @@ from benchmarks.markdown import table
 from model_store import ModelStore
 from training.logs import read_log
 from training.options import TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.refresh import refresh
 from training.release import Outcome
 from training.sessions import Sessions

@@ -14,11 +14,11 @@ from model_store import ModelStore
 from nextclick import Recommender
 from training.evaluation import evaluate
 from training.logs.synthetic import write_shop
-from training.networks.gce_gnn import GceGnnConfig
+from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.sessions import Sessions
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 UNSEEN_SESSIONS = 5000
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 FORMAT_VERSION = 2
 
@@ -39,6 +39,71 @@ class DataSummary(BaseModel):
     """How the log was read: the columns chosen and the rows rejected."""
 
 
+class EncoderRecord(BaseModel, frozen=True):
+    """How to find the text encoder again. Format 1 has only the name and the checksum."""
+
+    name: str
+    """An id on the hub, or an absolute path."""
+    checksum: str
+    file: str | None = None
+    revision: str | None = None
+    """The hub's commit. A folder has none."""
+
+
+class Clock(BaseModel, frozen=True):
+    """The time by which counts are aged: epoch seconds or, in a log with no times, sessions."""
+
+    now: float = 0
+    span: float = 1
+    """How long the training log lasted."""
+    timed: bool = False
+    sessions: int = 0
+    """How many the span held."""
+
+
+class TrainingSettings(BaseModel):
+    network: dict[str, JsonValue] | None = None
+    schedule: dict[str, JsonValue] = {}
+    """These two are a record for people. Nothing reads them back."""
+    blend: bool = False
+    text_encoder: EncoderRecord | None = None
+    trained_items: int = 0
+    clock: Clock = Clock()
+
+
+class IndexSettings(BaseModel, frozen=True, serialize_by_alias=True, validate_by_name=True):
+    kind: str
+    probes: int = 1
+    """How many clusters an unfiltered search visits."""
+    walks: bool = False
+    """Whether the co-click graph is searched too."""
+    recall: float = Field(default=0, alias="recall@20")
+
+
+class Figures(BaseModel, extra="allow"):
+    """Metrics over some examples, stored under names such as "hr@20"."""
+
+    __pydantic_extra__: dict[str, float | None]
+    examples: int
+
+    def of(self, metric: str, k: int = 20) -> float:
+        """0 where there are no examples."""
+        return self.__pydantic_extra__[f"{metric}@{k}"] or 0.0
+
+
+class Evaluation(Figures):
+    unknown_targets: int
+    exclude_seen: str
+    intervals: dict[str, tuple[float, float]]
+    by_length: dict[str, Figures]
+    by_target: dict[Literal["repeat", "new"], Figures]
+    served: Figures
+
+    def interval(self, metric: str) -> tuple[float, float]:
+        """The 95% interval of the metric at 20."""
+        return self.intervals[f"{metric}@20"]
+
+
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     version: str = ""
@@ -52,17 +117,24 @@ class Manifest(BaseModel):
     data: DataSummary
     max_clicks: int
     """The model reads this many of a session's latest known clicks."""
-    settings: dict[str, Any] = {}
-    index: dict[str, Any] | None = None
-    """The search index's tuned parameters and measured recall; None if search is exact."""
+    settings: TrainingSettings = TrainingSettings()
+    index: IndexSettings | None = None
+    """None if search is exact."""
     learning_curve: list[float] = []
     """Mean training loss, at evenly spaced points of the validation fit."""
-    validation: dict[str, Any] | None = None
-    baselines: dict[str, dict[str, Any]] = {}
-    """Each baseline on the validation sessions, shaped like `validation`."""
-    test: dict[str, Any] | None = None
+    validation: Evaluation | None = None
+    baselines: dict[str, Evaluation] = {}
+    """Each baseline on the validation sessions."""
+    test: Evaluation | None = None
     checks: list[Check] = []
     objections: list[str] = []
     """Why the release gate refused this version; promoting it then needs force."""
     checksums: dict[str, str] = {}
     """Every other file of the version, by relative path; set on publishing."""
+
+    @model_validator(mode="after")
+    def _migrate_clock(self) -> Self:
+        """Format 1 did not count the sessions of the clock's span."""
+        if not (clock := self.settings.clock).sessions:
+            self.settings.clock = clock.model_copy(update={"sessions": self.data.sessions})
+        return self

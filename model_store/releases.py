@@ -11,7 +11,7 @@ from model_store.version import Stamped
 FORMAT_VERSION = 1
 
 
-class Releases(Stamped):
+class ReleaseHistory(Stamped):
     history: list[str]
 
 
@@ -19,7 +19,7 @@ def read_history(path: Path) -> list[str]:
     try:
         text = path.read_bytes()
         Stamped.model_validate_json(text).refuse_newer_than(FORMAT_VERSION, str(path))
-        return Releases.model_validate_json(text).history
+        return ReleaseHistory.model_validate_json(text).history
     except FileNotFoundError:
         return []
     except OSError as error:
@@ -33,5 +33,5 @@ def read_history(path: Path) -> list[str]:
 
 
 def write_history(path: Path, history: list[str]) -> None:
-    releases = Releases(format_version=FORMAT_VERSION, history=history)
+    releases = ReleaseHistory(format_version=FORMAT_VERSION, history=history)
     disk.replace_text(path, releases.model_dump_json(indent=2))

@@ -3,12 +3,15 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from nextclick.query import Query, Recommendations
+from nextclick.events import Event
+from nextclick.options import ListOptions
+from nextclick.query import Query
+from nextclick.results import Recommendations
 
 if TYPE_CHECKING:
     from nextclick.recommender import Recommender
 
-__all__ = ["Query", "Recommendations", "Recommender"]
+__all__ = ["Event", "ListOptions", "Query", "Recommendations", "Recommender"]
 
 # ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,32 +1,31 @@
 """Which words of the clicked items drew CoRGi's attention."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-import numpy as np
 import orjson
 
-from nextclick.batching import pad
-from nextclick.catalogue import Catalogue
-from nextclick.runtime import Graph
-from nextclick.tables import Ragged, Table
+from nextclick.histories import Histories
+from nextclick.results import Attention
+
+if TYPE_CHECKING:
+    from nextclick.recommender import Recommender
 
 
-def attended_words(
-    session: list[int], encoder: Graph, tables: Mapping[str, Table], catalogue: Catalogue
-) -> dict[str, list[tuple[str, float]]]:
+def attended_words(engine: Recommender, histories: Histories, session: int) -> Attention:
     """For each clicked item, its words by falling share; a word's tokens are added up."""
-    if not session:
-        return {}
-    clicks = pad([session], 1, max(len(session), 2))
-    attention = encoder.run({"clicks": clicks}, download=True)["attention"][0, -len(session) :]
-    item_ids = catalogue.ids.names(np.array(session, np.int32))
-    words_of = Ragged(tables, "token_words")
+    assert engine.scoring.encoder
+    inputs = histories.inputs([session], engine.manifest.max_clicks)
+    attention = engine.scoring.encoder.run(inputs._asdict(), download=True)["attention"]
     explained = {}
-    for item, item_id, token_shares in zip(session, item_ids, attention.tolist(), strict=True):
+    for item, token_shares in zip(inputs.clicks[0].tolist(), attention[0].tolist(), strict=True):
+        if not item:
+            continue
         shares: dict[str, float] = defaultdict(float)
-        for word, share in zip(orjson.loads(words_of[item].data), token_shares, strict=False):
+        words = orjson.loads(engine.tables.token_words[item].data)
+        for word, share in zip(words, token_shares, strict=False):
             shares[word] += share
         by_share = sorted(shares.items(), key=lambda pair: -pair[1])
+        [item_id] = engine.item_ids.names([item])
         explained[item_id] = [(word, round(share, 4)) for word, share in by_share]
     return explained

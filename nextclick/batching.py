@@ -1,17 +1,39 @@
 """Shape waiting sessions into model runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from nextclick.tables import Items
+from nextclick.resolver import Resolved
+from nextclick.stages.candidates import width_for
+from nextclick.stages.values import Batch
 
 MAX_BATCH = 64
 RUN_COST = 48
-"""The fixed cost of a run on a CPU, in clicks: less padding than this is not worth a split."""
+"""A run on a CPU has a fixed cost of this many clicks, so less padding is not worth a split."""
 DEVICE_BATCHES = (1, 8, MAX_BATCH)
 DEVICE_LENGTHS = (8,)
-"""With the model's cap, the only shapes that a GPU sees, so that all can be warmed."""
+"""These and the model's cap are the only shapes that a GPU sees, so that all can be warmed."""
+
+
+def make_batches(resolved: Resolved, on_gpu: bool, max_clicks: int) -> Iterator[Batch]:
+    """The requests that have clicks to read, with those of like shape together."""
+    requests, histories = resolved
+    lengths = histories.lengths.tolist()
+    alike = defaultdict(list)
+    for row in sorted(filter(lengths.__getitem__, range(len(lengths))), key=lengths.__getitem__):
+        allowed, width = requests[row].allowed, width_for(requests[row])
+        is_searched = len(allowed) > width
+        # A GPU searches one allowed set a run, so that queries need not visit the host.
+        alike[width, allowed if on_gpu and is_searched else is_searched].append(row)
+    for (width, _), group in alike.items():
+        for part in split_by_length([lengths[row] for row in group], whole=on_gpu):
+            rows = padded = group[part]
+            length = max(lengths[rows[-1]], 2)  # The exported graphs take no fewer.
+            if on_gpu:
+                padded = rows + rows[:1] * (_bucket(len(rows), DEVICE_BATCHES) - len(rows))
+                length = _bucket(length, (*DEVICE_LENGTHS, max_clicks))
+            inputs = histories.inputs(padded, length)
+            yield Batch(rows, [requests[row] for row in rows], inputs, width)
 
 
 def split_by_length(lengths: Sequence[int], whole: bool) -> Iterator[slice]:
@@ -33,18 +55,5 @@ def split_by_length(lengths: Sequence[int], whole: bool) -> Iterator[slice]:
             yield slice(start, end)
 
 
-def bucket(size: int, buckets: Sequence[int]) -> int:
+def _bucket(size: int, buckets: Sequence[int]) -> int:
     return next(bound for bound in buckets if bound >= size)
-
-
-def each_once(items: Items) -> Items:
-    """Each row sorted, with 0 in place of its repeats."""
-    items = np.sort(items)
-    items[:, 1:] *= items[:, 1:] != items[:, :-1]
-    return items
-
-
-def pad(sessions: Sequence[list[int]], rows: int, length: int) -> Items:
-    """[rows, length], padded on the left; spare rows repeat the first session."""
-    padded = [[0] * (length - len(session)) + session for session in sessions]
-    return np.array(padded + padded[:1] * (rows - len(padded)), np.int32)

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from model_store.arrays import Items
+from model_store.tables import Tables
 from nextclick.catalogue import Catalogue
-from nextclick.query import Query
-from nextclick.tables import Items, Table
+from nextclick.options import ListOptions
 
 CACHED_SETS = 256
 CACHED_ITEMS = 2**27
-"""A GPU keeps a number for every item of the catalogue with each cached set."""
+"""With each cached set a GPU keeps a number for every item, so this caps sets times items."""
 CACHED_MEMBERS = 2**20
-"""Beside twice the catalogue. A CPU may keep a 32-byte code for each member of a cached set."""
+"""With each cached set a CPU may keep a 32-byte code for every member, so the sets may together
+hold this many members, plus twice the number of items."""
 NONE = np.zeros(0, np.int32)
 
 
@@ -54,29 +56,29 @@ class Allowed:
 
 
 class Filters:
-    def __init__(self, catalogue: Catalogue, readable: Table, ignore_stock: bool = False) -> None:
-        self._catalogue, self._readable = catalogue, readable
+    def __init__(self, catalogue: Catalogue, tables: Tables, ignore_stock: bool = False) -> None:
+        self._catalogue, self._ids, self._has_vector = catalogue, tables.item_ids, tables.has_vector
         self._available = catalogue.available.copy()
         self._available[1:] |= ignore_stock
         self._by_categories: dict[frozenset[str], Allowed] = {}
-        self._cache_size = min(CACHED_SETS, CACHED_ITEMS // len(readable) + 1)
+        self._cache_size = min(CACHED_SETS, CACHED_ITEMS // len(self._ids) + 1)
         self._lock = Lock()
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
-        items = self._catalogue.ids.indices(overrides)
+        items = self._ids.indices(overrides)
         wanted = np.fromiter(overrides.values(), bool, len(overrides)) & (items > 0)
         with self._lock:
             if (self._available[items] != wanted).any():
                 self._available[items] = wanted
                 self._by_categories.clear()
 
-    def resolve(self, query: Query) -> Allowed:
-        allowed = self._in_stock(frozenset(query.categories))
-        if query.candidates is None:
+    def resolve(self, options: ListOptions) -> Allowed:
+        allowed = self._in_stock(frozenset(options.categories))
+        if options.candidates is None:
             return allowed
-        candidates = np.unique(self._catalogue.ids.indices(query.candidates))
+        candidates = np.unique(self._ids.indices(options.candidates))
         candidates = candidates[self._available[candidates]]
-        if query.categories:
+        if options.categories:
             listed = allowed.keep(candidates) | Allowed(allowed.reserves).keep(candidates)
             candidates = candidates[listed > 0]
         return Allowed(candidates)
@@ -91,7 +93,7 @@ class Filters:
             return allowed
 
     def _make_room(self) -> None:
-        cached, members = self._by_categories, CACHED_MEMBERS + 2 * len(self._readable)
+        cached, members = self._by_categories, CACHED_MEMBERS + 2 * len(self._ids)
         while len(cached) >= self._cache_size or self._cached_members() > members:
             del cached[next(iter(cached))]
 
@@ -104,5 +106,5 @@ class Filters:
             items = members[self._available[members]]
         else:
             items = np.flatnonzero(self._available).astype(np.int32)
-        readable = self._readable[items]
-        return Allowed(items[readable], items[~readable], len(items) == len(self._catalogue))
+        known = self._has_vector[items]
+        return Allowed(items[known], items[~known], len(items) == len(self._ids) - 1)

@@ -1,5 +1,11 @@
 """What can be an id, whether it comes from a request or from a file."""
 
+import re
+from numbers import Integral
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
 MAX_ID_LENGTH = 256
 
 PLACEHOLDER = (
@@ -10,3 +16,22 @@ PLACEHOLDER = (
 
 A pattern for the whole text, in the syntax that Python, pydantic and DuckDB share.
 """
+_is_placeholder = re.compile(PLACEHOLDER).fullmatch
+
+
+def _digits(value: Any) -> Any:
+    is_number = type(value) not in (str, bool) and isinstance(value, Integral)
+    return str(value) if is_number else value
+
+
+def _not_placeholder(text: str) -> str:
+    if _is_placeholder(text):
+        raise ValueError(f"must be a real id, and '{text}' is what a missing value turns into")
+    return text
+
+
+Text = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"\S")]
+Id = Annotated[Text, BeforeValidator(_digits, json_schema_input_type=Text | int)]
+# What removes or hides takes any id, so that a placeholder that was once stored can be got rid of.
+RealText = Annotated[Text, AfterValidator(_not_placeholder)]
+RealId = Annotated[Id, AfterValidator(_not_placeholder)]

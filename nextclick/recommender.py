@@ -1,32 +1,30 @@
 """The engine's public face. Evaluation, the command line, Python and HTTP all score through it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from itertools import chain, islice
+from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 from typing import Any, Self
 
-import numpy as np
-
 from model_store import Manifest, ModelStore
+from model_store.tables import read_tables
 from nextclick.attention import attended_words
+from nextclick.batching import DEVICE_BATCHES, DEVICE_LENGTHS, make_batches
 from nextclick.catalogue import Catalogue
+from nextclick.events import Event
 from nextclick.filters import Filters
-from nextclick.probes import replay_probes
-from nextclick.query import (
-    Device,
-    ExcludeSeen,
-    Query,
-    QueryError,
-    Recommendations,
-    Source,
-    StageSeconds,
-)
-from nextclick.ranker import Job, Ranker
+from nextclick.options import Device, ListOptions, QueryError
+from nextclick.query import Query
+from nextclick.reference_scores import check_reference_scores
+from nextclick.resolver import Resolved, Resolver
+from nextclick.results import Recommendations
 from nextclick.runtime import NamedDevice, Runtime, start_on
-from nextclick.tables import read_tables
-
-SCORE_DIGITS = 5
+from nextclick.stages.candidates import CandidateSources
+from nextclick.stages.page import make_pages
+from nextclick.stages.rules import apply_rules
+from nextclick.stages.scoring import Scoring
+from nextclick.stages.values import ItemList, Request, StageSeconds
 
 
 class Recommender:
@@ -39,13 +37,16 @@ class Recommender:
         exact: bool = False,
     ) -> None:
         """Open a version's files unchecked, as training does with its drafts. Use `load`."""
-        self.folder, self.manifest = folder, manifest
-        self.tables = read_tables(folder)
-        self.catalogue = Catalogue(self.tables)
-        self.filters = Filters(self.catalogue, self.tables["readable"])
-        runtime = Runtime(self.tables, device, threads)
-        self.device = runtime.device
-        self.ranker = Ranker(folder, manifest, self.tables, runtime, exact)
+        self.folder, self.manifest, self.device = folder, manifest, device
+        self.tables = tables = read_tables(folder)
+        self.item_ids, self.catalogue = tables.item_ids, Catalogue(tables)
+        types = manifest.data.event_types
+        folded = None if types is None else frozenset(map(str.casefold, types))
+        filters = Filters(self.catalogue, tables)
+        self.resolver = Resolver(tables, filters, manifest.max_clicks, folded)
+        runtime = Runtime(tables, device, threads)
+        self.sources = CandidateSources(folder, tables, runtime, None if exact else manifest.index)
+        self.scoring = Scoring(folder, tables, runtime)
 
     @classmethod
     def load(
@@ -65,114 +66,88 @@ class Recommender:
 
         def start(device: NamedDevice) -> Any:
             recommender = cls(opened.path, opened.manifest, device, threads, exact)
-            replay_probes(opened, recommender.ranker, device)
-            recommender.ranker.warm_up(recommender.filters.resolve(Query([])))
-            recommender.popular(Query([]))
+            check_reference_scores(recommender)
+            recommender._warm_up()
             return recommender
 
         loaded: Self = start_on(device, start)
         return loaded
 
-    @property
-    def can_explain(self) -> bool:
-        return self.ranker.encoder is not None and "attention" in self.ranker.encoder.outputs
-
     def recommend(
-        self,
-        clicks: Sequence[str | int],
-        k: int = 20,
-        *,
-        exclude_seen: ExcludeSeen = "last",
-        exclude: Sequence[str | int] = (),
-        categories: Sequence[str] = (),
-        candidates: Sequence[str | int] | None = None,
-        explain: bool = False,
+        self, clicks: Iterable[Event | str | int], k: int | None = None, **options: Any
     ) -> Recommendations:
-        """The k items most likely to be clicked next, after `clicks`, oldest first."""
-        query = Query(
-            _texts(clicks),
-            k,
-            exclude_seen,
-            _texts(exclude),
-            _texts(categories),
-            None if candidates is None else _texts(candidates),
-            explain,
-        )
-        return self.recommend_batch([query])[0]
+        """The items likeliest to be wanted after `clicks`, oldest first. See `ListOptions`."""
+        given = options if k is None else options | {"k": k}
+        return self.recommend_batch([Query(clicks, **given)])[0]
 
-    def similar(self, item_id: str | int, k: int = 20, **filters: Any) -> Recommendations:
-        """What visitors want after seeing this one item; takes the filters of `recommend`."""
-        return self.recommend([item_id], k, **filters)
+    def similar(self, item_id: str | int, k: int | None = None, **options: Any) -> Recommendations:
+        """What visitors want after seeing this one item."""
+        return self.recommend([item_id], k, **options)
 
     def recommend_batch(
         self, queries: Sequence[Query], seconds: StageSeconds | None = None
     ) -> list[Recommendations]:
         """Many lists for little more than the price of one. Each is as it would be alone."""
-        indices = self.catalogue.ids.indices(chain.from_iterable(q.clicks for q in queries))
-        remaining = iter((indices * self.tables["readable"][indices]).tolist())
-        sessions = [list(filter(None, islice(remaining, len(query.clicks)))) for query in queries]
-        modelled = [number for number, session in enumerate(sessions) if session]
-        excluded = [set(query.excluded()) for query in queries]
-        jobs = [
-            Job(
-                sessions[number][-self.manifest.max_clicks :],
-                self.filters.resolve(queries[number]),
-                queries[number].k + len(excluded[number]),
-                rank_all=queries[number].candidates is not None,
-            )
-            for number in modelled
-        ]
-        lists: dict[int, Recommendations] = {}
-        for held, items, scores in self.ranker.rank(jobs, seconds or StageSeconds()):
-            names, width = self.catalogue.ids.names(items.ravel()), items.shape[1]
-            rounded = scores.astype(np.float64).round(SCORE_DIGITS).tolist()
-            for row, job in enumerate(held):
-                number, found = modelled[job], names[row * width : (row + 1) * width]
-                k = queries[number].k
-                lists[number] = self._cut(found, rounded[row], k, excluded[number], "model")
-
-        for number, (query, session) in enumerate(zip(queries, sessions, strict=True)):
-            if not session:
-                lists[number] = self.popular(query)
-            if query.explain:
-                lists[number].attention = self._explain(session)
-        return [lists[number] for number in range(len(queries))]
+        resolved = self.resolver.resolve(queries)
+        pages = self.present(resolved.requests, self.score(resolved, seconds or StageSeconds()))
+        for row, query in enumerate(queries):
+            if query.options.explain:
+                self.check(query.options)
+                pages[row].attention = attended_words(self, resolved.histories, row)
+        return pages
 
     def popular(self, query: Query) -> Recommendations:
-        """The fallback list, under the query's filters; scores are shares of recent clicks."""
-        excluded, popular = set(query.excluded()), self.ranker.popular
-        allowed, count = self.filters.resolve(query), query.k + len(excluded)
-        items = allowed.filled(popular.top(allowed, count), count)
-        names, scores = self.catalogue.ids.names(items), popular.popularity[items].tolist()
-        return self._cut(names, scores, query.k, excluded, "popular")
+        """The list for a session of which nothing is known, under the query's filters and rules."""
+        [request] = requests = self.resolver.resolve([query]).requests
+        return self.present(requests, [self._score_popular(request)])[0]
+
+    def score(self, resolved: Resolved, seconds: StageSeconds) -> list[ItemList]:
+        """Stages 1 and 2: find each request's candidates, and score them."""
+        lists: dict[int, ItemList] = {}
+        for batch in make_batches(resolved, self.device != "cpu", self.manifest.max_clicks):
+            started = perf_counter()
+            state = self.scoring.encode(batch.inputs)
+            encoded = perf_counter()
+            allowed = [request.allowed for request in batch.requests]
+            found = self.sources.find(allowed, batch.inputs.clicks, state["query"], batch.width)
+            retrieval = perf_counter() - encoded
+            lists.update(zip(batch.rows, self.scoring.by_model(batch, state, found), strict=True))
+            seconds.retrieval += retrieval
+            seconds.model += perf_counter() - started - retrieval
+        return [
+            lists.get(row) or self._score_popular(request)
+            for row, request in enumerate(resolved.requests)
+        ]
+
+    def present(self, requests: list[Request], scored: list[ItemList]) -> list[Recommendations]:
+        """Stages 3 and 4: apply the rules, and cut the pages."""
+        ruled = list(map(apply_rules, requests, scored, strict=True))
+        return make_pages(requests, ruled, self.item_ids, self.manifest.version)
+
+    def check(self, options: ListOptions) -> None:
+        """Refuse options that this version cannot follow."""
+        if options.explain and not self.tables.has("tokens"):
+            raise QueryError(f"explain needs a corgi model; this version is {self.manifest.model}")
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
         """Mark items sold out or back in stock, overriding the catalogue and earlier calls."""
-        self.filters.set_availability(overrides)
+        self.resolver.filters.set_availability(overrides)
 
-    def ignoring_stock(self) -> Self:
-        """For replaying the past, when what is sold out today could still be clicked."""
+    def for_replay(self) -> Self:
+        """For a log of the past, whose reader has chosen the event types that count.
+
+        What is sold out today could still be clicked then, so stock is ignored.
+        """
         twin = copy(self)
-        twin.filters = Filters(self.catalogue, self.tables["readable"], ignore_stock=True)
+        filters = Filters(self.catalogue, self.tables, ignore_stock=True)
+        twin.resolver = replace(self.resolver, filters=filters, click_types=None)
         return twin
 
-    def _cut(
-        self, names: list[str], scores: list[float], k: int, excluded: set[str], source: Source
-    ) -> Recommendations:
-        for unwanted in excluded.intersection(names):
-            place = names.index(unwanted)
-            del names[place], scores[place]
-        if "" in names:
-            k = min(k, names.index(""))
-        return Recommendations(names[:k], scores[:k], source, self.manifest.version)
+    def _score_popular(self, request: Request) -> ItemList:
+        return self.scoring.by_popularity(self.sources.popular(request))
 
-    def _explain(self, session: list[int]) -> dict[str, list[tuple[str, float]]]:
-        if self.ranker.encoder is None or not self.can_explain:
-            raise QueryError(f"explain needs a corgi model; this version is {self.manifest.model}")
-        latest = session[-self.manifest.max_clicks :]
-        return attended_words(latest, self.ranker.encoder, self.tables, self.catalogue)
-
-
-def _texts(values: Sequence[str | int]) -> Sequence[str]:
-    """A bare string is left for `Query` to refuse."""
-    return values if isinstance(values, str) else [str(value) for value in values]
+    def _warm_up(self) -> None:
+        click = self.item_ids.names([int(self.tables.has_vector.argmax())])
+        for size in (1,) if self.device == "cpu" else DEVICE_BATCHES:
+            for length in (0, *DEVICE_LENGTHS, self.manifest.max_clicks):
+                self.recommend_batch([Query(click * length)] * size)

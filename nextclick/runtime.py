@@ -11,14 +11,16 @@ from typing import Any, Literal
 import numpy as np
 import onnxruntime as ort
 
+from model_store.arrays import Array
 from model_store.errors import NextclickError
-from nextclick.query import Device
-from nextclick.tables import Table
+from model_store.tables import Tables
+from nextclick.options import Device
 
 Value = Any
 """A tensor that stays on the device: an `OrtValue`, or on a CPU an array."""
 NamedDevice = Literal["cpu", "cuda", "webgpu"]
 
+ENCODE_GRAPH, SEARCH_GRAPH, RANK_GRAPH = "encode.onnx", "search.onnx", "rank.onnx"
 CUDA = "CUDAExecutionProvider"
 ERRORS_ONLY = 3
 
@@ -65,11 +67,11 @@ def _warn_once(reason: str) -> None:
 class Runtime:
     """Opens a version's graphs on one device, and keeps their tables there."""
 
-    def __init__(self, tables: Mapping[str, Table], device: NamedDevice, threads: int) -> None:
+    def __init__(self, tables: Tables, device: NamedDevice, threads: int) -> None:
         if device == "cuda" and (obstacle := _cuda_obstacle()):
             raise DeviceError(f"CUDA cannot be used: {obstacle}")
         self.device, self.threads = device, threads
-        self._tables = tables
+        self._tables = vars(tables)
         self._resident: dict[str, Value] = {}
 
     def open(self, path: Path) -> Graph:
@@ -89,7 +91,7 @@ class Graph:
         tables = {name: runtime.table(name, self) for name in self.inputs}
         self._tables = {name: table for name, table in tables.items() if table is not None}
 
-    def upload(self, array: Table) -> Value:
+    def upload(self, array: Array) -> Value:
         if self.device == "cpu":
             return array
         if self.device == "cuda":
@@ -98,7 +100,7 @@ class Graph:
         ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(array)], [value])
         return value
 
-    def run(self, feeds: Mapping[str, Table | Value], download: bool = False) -> dict[str, Any]:
+    def run(self, feeds: Mapping[str, Array | Value], download: bool = False) -> dict[str, Any]:
         """Outputs stay on the device unless downloaded. A feed overrides a table, or is ignored."""
         inputs = self._tables | {name: feeds[name] for name in self.inputs if name in feeds}
         if self.device == "cpu":  # Arrays are already where they are needed.

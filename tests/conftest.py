@@ -11,7 +11,7 @@ import pytest
 from app.cli import main
 from model_store import ModelStore
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 # The models here are small, and two test processes share the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -66,11 +66,11 @@ def shop_products(simulated_shop):
 @pytest.fixture(scope="session")
 def trained_store(shop_log, shop_products, tmp_path_factory):
     """Shared: a test that writes to the store takes a copy."""
-    from training import pipeline
+    from training.train import train
 
     store = ModelStore(tmp_path_factory.mktemp("trained"))
     options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
-    assert pipeline.train(shop_log, store, options, products=shop_products).promoted
+    assert train(shop_log, store, options, products=shop_products).promoted
     return store.root
 
 

@@ -1,32 +1,36 @@
 """A new version from the live one, with new items and clicks and no training."""
 
 import shutil
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from model_store import Check, DataSummary, Manifest, ModelStore, Version
+from model_store import DataSummary, ModelStore, Version
 from model_store.errors import NextclickError
 from nextclick import Query, Recommender
 from nextclick.catalogue import Product
-from training.cutoff import clicks_after, cutoff_of
-from training.evidence import credible_clicks
-from training.export.draft import SAMPLE, describe, sample_queries, store_probes, write_draft
-from training.gate import MIN_SESSIONS, check_item_ids, check_new_clicks, check_transitions
-from training.items.knowledge import Knowledge
-from training.items.numbering import clicked_items, number_items, renumber
+from training.evaluation.gate import judge_refresh
+from training.export.draft import (
+    SAMPLE,
+    describe,
+    sample_queries,
+    store_reference_scores,
+    write_draft,
+)
 from training.progress import Progress, silent
-from training.release import Outcome, Run, release
-from training.rival import validated_version
+from training.promote import Outcome, Run, promote
 from training.sessions import Sessions
-from training.text.cache import TextReader
-from training.text.encoder import encoder_of
-from training.text.tables import TOKENS, text_of, text_tables
-
-TRANSITIONS_MARGIN = 0.25
+from training.sessions.cutoff import clicks_after, cutoff_of
+from training.sessions.evidence import credible_clicks
+from training.sessions.numbering import clicked_items, number_items, renumber
+from training.tables.item_tables import ItemTables
+from training.tables.text.cache import TextReader
+from training.tables.text.encoder import encoder_of
+from training.tables.text.tables import TOKENS, text_of, text_tables
 
 
 def refresh(
@@ -40,52 +44,46 @@ def refresh(
     run = Run(parent.name)
     with store.hold(parent.name), store.draft() as folder:
         live = Recommender.load(store, parent.name, device="cpu")
-        known = _with_products(Knowledge.read(parent), products, parent, store, progress)
-        data, checks = parent.manifest.data, []
+        known = _with_products(ItemTables.read(parent), products, parent, store, progress)
+        data = parent.manifest.data
         if log is not None:
-            listed = set(known.item_ids)
-            log, notes = credible_clicks(log, listed)
+            log, notes = credible_clicks(log, set(known.item_ids))
             run.notes.extend(notes)
             log = renumber(log, number_items(known.item_ids, clicked_items(log)))
             log, fresh = _uncounted(log, known.grown(log.item_ids), data, run)
             if len(log):
                 known, data = known.after(log, fresh), _with_clicks(data, log, fresh)
-            checks = _check_clicks(log, listed, live, validated_version(store, live.manifest))
-
-        manifest = parent.manifest.model_copy(
-            update={"created_at": datetime.now(UTC), "parent": parent.name, "data": data}
-            # The parent's figures do not describe this version.
-            | {"validation": None, "baselines": {}, "test": None, "learning_curve": []}
-        )
-        for checkpoint in parent.path.glob("*.safetensors"):
-            shutil.copyfile(checkpoint, folder / checkpoint.name)
-        graphs = {path.name: path.read_bytes() for path in parent.path.glob("*.onnx")}
-        sample = _sample(log, known)
-        engine = write_draft(folder, describe(manifest, known), known.tables(), graphs, sample)
-        store_probes(engine, sample)
-        checks.append(check_transitions(engine, live, TRANSITIONS_MARGIN))
-        return release(store, engine, engine.manifest.model_copy(update={"checks": checks}), run)
+        engine = _write_version(folder, parent, known, data, _sample(log, known))
+        return promote(store, engine, judge_refresh(engine, log, live, store), run)
 
 
-def _check_clicks(
-    log: Sessions, listed: Container[str], live: Recommender, validated: Manifest
-) -> list[Check]:
-    if log.usable_count < MIN_SESSIONS:
-        return [Check.skipped("new clicks", "There are too few new sessions to judge.")]
-    return [check_item_ids(log, listed), check_new_clicks(log, live, validated)]
+def _write_version(
+    folder: Path, parent: Version, known: ItemTables, data: DataSummary, sample: list[Query]
+) -> Recommender:
+    manifest = parent.manifest.model_copy(
+        update={"created_at": datetime.now(UTC), "parent": parent.name, "data": data}
+        # The parent's figures do not describe this version.
+        | {"validation": None, "baselines": {}, "test": None, "learning_curve": []}
+    )
+    for checkpoint in parent.path.glob("*.safetensors"):
+        shutil.copyfile(checkpoint, folder / checkpoint.name)
+    graphs = {path.name: path.read_bytes() for path in parent.path.glob("*.onnx")}
+    engine = write_draft(folder, describe(manifest, known), known.tables(), graphs, sample)
+    store_reference_scores(engine, sample)
+    return engine
 
 
 def _with_products(
-    known: Knowledge,
+    known: ItemTables,
     products: Iterable[Product],
     parent: Version,
     store: ModelStore,
     progress: Progress,
-) -> Knowledge:
+) -> ItemTables:
     """A row replaces the item's earlier one; items without a row stay as they are."""
     catalogue = {**known.products, **{product.item_id: product for product in products}}
     grown = replace(known.grown(number_items(known.item_ids, catalogue)), products=catalogue)
-    if not known.text:
+    if not known.text.has("text"):
         return grown
     before, now = (
         [text_of(rows.get(item_id)) for item_id in grown.item_ids]
@@ -93,12 +91,12 @@ def _with_products(
     )
     if before == now:
         return grown
-    reader = TextReader(encoder_of(parent), store.root, TOKENS if "tokens" in known.text else 0)
+    reader = TextReader(encoder_of(parent), store.root, TOKENS if known.text.has("tokens") else 0)
     return replace(grown, text=text_tables(now, reader, known.text, before, progress))
 
 
 def _uncounted(
-    log: Sessions, known: Knowledge, data: DataSummary, run: Run
+    log: Sessions, known: ItemTables, data: DataSummary, run: Run
 ) -> tuple[Sessions, NDArray[np.bool_]]:
     """The sessions that hold clicks not counted yet, and which of their clicks those are.
 
@@ -137,7 +135,7 @@ def _with_clicks(data: DataSummary, log: Sessions, fresh: NDArray[np.bool_]) -> 
     )
 
 
-def _sample(log: Sessions | None, known: Knowledge) -> list[Query]:
+def _sample(log: Sessions | None, known: ItemTables) -> list[Query]:
     """To tune the index on. Without a sizeable log: single clicks, drawn by popularity."""
     if log is not None and log.example_count >= SAMPLE:
         return sample_queries(log)

@@ -1,7 +1,7 @@
 """Turns a request into the arguments of a route, by that route's own declared types."""
 
 from functools import lru_cache
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
 from fastapi.routing import APIRoute
@@ -12,6 +12,7 @@ from app import metrics
 from app.api.access import KEY_PARAMETER, Level
 from app.api.refusals import invalid, invalid_fields
 from app.api.schemas import MAX_VALUES
+from nextclick.options import is_list
 
 MAX_CACHED_QUERY_BYTES = 200
 MAX_QUERY_PARAMETERS = 8000  # A URL of 64 KB cannot hold as many that are valid.
@@ -37,7 +38,11 @@ class Endpoint:
         if "options" in declared:
             self._options = get_args(declared["options"])[0]
             fields = self._options.model_fields
-            self._repeatable = {name for name in fields if _is_list(fields[name].annotation)}
+            self._repeatable = {
+                field.validation_alias or name
+                for name, field in fields.items()
+                if is_list(field.annotation)
+            }
         # Nearly all requests carry one of a few short query strings, such as `k=20`.
         self._read_common_query = lru_cache(maxsize=256)(self._read_query)
 
@@ -94,11 +99,6 @@ class Endpoint:
             return self._options.model_validate(fields)
         except ValidationError as error:
             raise invalid_fields(error, "query") from None
-
-
-def _is_list(annotation: Any) -> bool:
-    """Whether it is a list, however it is annotated or made optional."""
-    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
 
 
 def _has_too_many_values(body: bytes) -> bool:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from app.api.schemas import MAX_BODY_BYTES, Problem
 from app.storage.database import RedisFull, RedisUnavailable, RedisUnsuitable
 from app.storage.stock import TooManyOverrides
-from nextclick.query import QueryError
+from nextclick.options import QueryError
 
 MAX_FIELDS_NAMED = 10
 REASONS = {

@@ -1,10 +1,8 @@
 """What requests and replies look like, and their limits."""
 
-import re
 import time
-from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import (
     AfterValidator,
@@ -13,11 +11,16 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
-from nextclick.ids import MAX_ID_LENGTH, PLACEHOLDER
-from nextclick.query import MAX_K, ExcludeSeen, Query, Source
+from app.storage.times import to_microseconds
+from nextclick import Event, ListOptions
+from nextclick.ids import Id, RealId, Text
+from nextclick.options import K
+from nextclick.results import ListReply
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_VALUES = 25_000
@@ -31,18 +34,6 @@ MAX_STOCK_CHANGES = 5000
 MAX_TYPE_LENGTH = 64
 MAX_DAYS_OLD = 7
 MAX_HOURS_AHEAD = 24
-
-_is_placeholder = re.compile(PLACEHOLDER).fullmatch
-
-
-def _digits(value: Any) -> Any:
-    return str(value) if type(value) is int else value
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be an integer")
-    return value
 
 
 def _listed(value: Any) -> Any:
@@ -60,19 +51,7 @@ def _plausible(moment: datetime) -> datetime:
     return moment
 
 
-def _not_placeholder(text: str) -> str:
-    if _is_placeholder(text):
-        raise ValueError(f"must be a real id, and '{text}' is what a missing value turns into")
-    return text
-
-
-Text = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"\S")]
-Id = Annotated[Text, BeforeValidator(_digits, json_schema_input_type=Text | int)]
-# What removes or hides takes any id, so that a placeholder that was once stored can be got rid of.
-RealText = Annotated[Text, AfterValidator(_not_placeholder)]
-RealId = Annotated[Id, AfterValidator(_not_placeholder)]
 Timestamp = Annotated[datetime, AfterValidator(_plausible)]
-K = Annotated[int, Field(ge=1, le=MAX_K), BeforeValidator(_not_boolean)]
 
 
 class Input(BaseModel):
@@ -88,7 +67,7 @@ class Input(BaseModel):
         return given
 
 
-class Event(Input):
+class SentEvent(Input):
     item_id: RealId = Field(examples=["sku-1"])
     type: str | None = Field(
         None,
@@ -111,36 +90,34 @@ class Event(Input):
         None, description="The list in which the item was clicked.", examples=[None]
     )
 
-
-_EventList = Annotated[list[Event], Field(min_length=1, max_length=MAX_EVENTS, fail_fast=True)]
-Events = Annotated[_EventList, BeforeValidator(_listed, json_schema_input_type=Event | _EventList)]
-_FilterItems = Annotated[list[Id], Field(max_length=MAX_FILTER_ITEMS, fail_fast=True)]
-
-
-class _Filters(Input):
-    exclude_seen: ExcludeSeen = Field("last", description="Which clicked items to leave out.")
-    exclude: _FilterItems = Field([], description="Items to leave out.")
-    category: Annotated[
-        list[Id], Field(max_length=MAX_CATEGORIES, fail_fast=True), BeforeValidator(_listed)
-    ] = Field([], description="Only items in one of these.")
-    candidates: _FilterItems | None = Field(None, description="Rank only these items.")
-    explain: bool = Field(False, description="Say which words drew a corgi model's attention.")
-
-    def query(self, clicks: Sequence[str], k: int) -> Query:
-        return Query(
-            clicks, k, self.exclude_seen, self.exclude, self.category, self.candidates, self.explain
-        )
+    def as_event(self) -> Event:
+        microseconds = to_microseconds(self.timestamp) if self.timestamp else None
+        return Event(self.item_id, self.type, microseconds, self.event_id)
 
 
-class ListOptions(_Filters):
-    k: K = Field(20, description="How many items to return.")
+_EventList = Annotated[list[SentEvent], Field(min_length=1, max_length=MAX_EVENTS, fail_fast=True)]
+Events = Annotated[
+    _EventList, BeforeValidator(_listed, json_schema_input_type=SentEvent | _EventList)
+]
 
 
-class EventOptions(_Filters):
-    k: K | None = Field(None, description="If given, the reply holds this many recommendations.")
+class ListParameters(Input, ListOptions):
+    @field_validator("exclude", "categories", "candidates")
+    @classmethod
+    def _not_too_many(cls, given: list[str] | None, field: ValidationInfo) -> list[str] | None:
+        most = MAX_CATEGORIES if field.field_name == "categories" else MAX_FILTER_ITEMS
+        if given and len(given) > most:
+            raise ValueError(f"must have at most {most} items")
+        return given
 
 
-class ListRequest(ListOptions):
+class EventParameters(ListParameters):
+    k: K | None = Field(  # type: ignore[assignment]
+        None, description="If given, the reply holds this many recommendations."
+    )
+
+
+class ListRequest(ListParameters):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["sku-1"], "k": 5}]})
 
     items: list[RealId] = Field(
@@ -156,36 +133,12 @@ class StockChange(Input):
 StockChanges = Annotated[list[StockChange], Field(max_length=MAX_STOCK_CHANGES, fail_fast=True)]
 
 
-class RankedItem(BaseModel):
-    item_id: str = Field(examples=["sku-2"])
-    score: float = Field(description="Comparable within one version and source.")
-
-
-class WordWeight(BaseModel):
-    word: str
-    weight: float
-
-
-class ItemAttention(BaseModel):
-    item_id: str
-    words: list[WordWeight]
-
-
-class RankedList(BaseModel):
-    items: list[RankedItem]
-    source: Source
-    model_version: str
-    recommendation_id: str = Field(description="Echo it in the event of a click on this list.")
-    degraded: bool = Field(False, description="Present when a fault forced popular items.")
-    attention: list[ItemAttention] = Field([], description="Present with `explain`.")
-
-
-class Receipt(BaseModel):
+class Receipt(TypedDict):
     stored: int
-    duplicates: int = Field(description="Events whose event_id had been stored before.")
+    duplicates: Annotated[int, Field(description="Events whose event_id had been stored before.")]
 
 
-class ReceiptWithList(Receipt, RankedList):
+class ReceiptWithList(Receipt, ListReply):
     pass
 
 

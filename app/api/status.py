@@ -31,7 +31,7 @@ def status_routes(worker: Worker) -> Routes:
 
         A later outage is only `degraded`: it hits every replica, and they still serve fallbacks.
         """
-        live, refusal = worker.releases.live, worker.releases.refusal
+        live, refusal = worker.models.live, worker.models.refusal
         reply = Readiness(
             status="ready" if worker.redis_is_up else "degraded",
             model_version=live.manifest.version,

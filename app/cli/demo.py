@@ -71,15 +71,15 @@ def _free_port(port: int) -> int:
 
 
 def _train(store: ModelStore, out: Output) -> list[Product]:
-    from training.simulator import simulate
+    from training.sessions.simulator import simulate
 
     log, products = simulate(DEMO_ITEMS, DEMO_SESSIONS)
     out.say(f"Training on a synthetic shop: {len(products):,} products, {len(log):,} sessions.\n")
-    from training import pipeline
+    from training.train import train
 
     options = TrainOptions(device="cpu", text_encoder=NO_TEXT_ENCODER)
     with redirect_stdout(sys.stderr):
-        outcome = pipeline.train(log, store, options, products=products, progress=progress)
+        outcome = train(log, store, options, products=products, progress=progress)
     assert outcome is not None
     show_comparison(outcome.version.manifest, out)
     store.promote(outcome.version.name, force=True)  # a demo has no live model to protect

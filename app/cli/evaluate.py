@@ -53,4 +53,4 @@ def evaluate(
         scores = evaluation.evaluate(recommender, log, exclude_seen=exclude_seen, progress=progress)
     if not as_json:
         show_evaluation(f"{manifest.model} {manifest.version}", scores, out)
-    out.result({"version": manifest.version} | scores)
+    out.result({"version": manifest.version} | scores.model_dump())

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from nextclick import query
+from nextclick import options
+from nextclick.options import ListOptions, is_list
 
 Command = Callable[..., None]
 Given = dict[str, Any]
@@ -21,11 +22,11 @@ VersionName = Annotated[
     str | None, Option("--version", metavar="V", help="A version other than the live one.")
 ]
 Device = Annotated[
-    query.Device,
+    options.Device,
     Option(envvar="NEXTCLICK_DEVICE", help="Where the model runs; auto takes a CUDA card if any."),
 ]
 ExcludeSeen = Annotated[
-    query.ExcludeSeen, Option(help="Which of the session's own items to leave out.")
+    options.ExcludeSeen, Option(help="Which of the session's own items to leave out.")
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
@@ -50,3 +51,18 @@ def flag_group(name: str, flags: Mapping[str, Any]) -> Callable[[Command], Comma
         return gather
 
     return add_flags
+
+
+def _list_flag(name: str) -> Any:
+    """A flag for one of `ListOptions`. One that holds a list is given once for each entry."""
+    field = ListOptions.model_fields[name]
+    spelling = {"k": "-k", "categories": "--category", "candidates": "--candidate"}
+    flag = spelling.get(name, f"--{name.replace('_', '-')}")
+    if is_list(field.annotation):
+        return Annotated[list[str] | None, Option(flag, help=f"{field.description} Repeatable.")]
+    kind: Any = field.annotation
+    default = f" [default: {field.default}]" if field.default else ""
+    return Annotated[kind | None, Option(flag, help=f"{field.description}{default}")]
+
+
+list_flags = flag_group("options", {name: _list_flag(name) for name in ListOptions.model_fields})

@@ -57,8 +57,8 @@ def simulate(
       nextclick train shop/events.parquet --items shop/items.parquet
     """
     require(READER)
-    from training import simulator
     from training.logs.synthetic import write_shop
+    from training.sessions import simulator
 
     with stoppable(), working("Simulating"):
         sessions, products = simulator.simulate(n_items, n_sessions, seed)

@@ -36,7 +36,7 @@ def list_versions(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
 
 
 def _row(manifest: Manifest, live: str | None) -> list[str]:
-    scores = manifest.validation or {}
+    scores = manifest.validation
     states = {
         "live": manifest.version == live,
         "refused": manifest.objections,
@@ -47,8 +47,8 @@ def _row(manifest: Manifest, live: str | None) -> list[str]:
         manifest.model,
         f"{manifest.data.items:,}",
         f"{manifest.data.events:,}",
-        percent(scores.get("hr@20")),
-        percent(scores.get("mrr@20")),
+        percent(scores.of("hr") if scores else None),
+        percent(scores.of("mrr") if scores else None),
         ", ".join(state for state, holds in states.items() if holds),
     ]
 

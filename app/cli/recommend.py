@@ -2,37 +2,26 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from app.cli.extras import RUNTIME, require
-from app.cli.flags import DEFAULT_STORE, Device, ExcludeSeen, Json, Store, VersionName
+from app.cli.flags import DEFAULT_STORE, Device, Given, Json, Store, VersionName, list_flags
 from app.cli.terminal import Output, complain
 
 WORDS_SHOWN = 6
 
 
+@list_flags
 def recommend(
     clicks: Annotated[
         list[str] | None, Argument(metavar="ITEM", help="The items clicked, oldest first.")
     ] = None,
-    k: Annotated[int, Option("-k", metavar="N", help="How many items to list.")] = 20,
-    exclude_seen: ExcludeSeen = "last",
-    exclude: Annotated[
-        list[str] | None, Option(metavar="ITEM", help="Leave this item out; may be repeated.")
-    ] = None,
-    category: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this category; may be repeated.")
-    ] = None,
-    candidate: Annotated[
-        list[str] | None, Option(metavar="ITEM", help="Rank only this item; may be repeated.")
-    ] = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Show which words drew the attention (corgi only).")
-    ] = False,
+    *,
     store: Store = DEFAULT_STORE,
     version: VersionName = None,
     device: Device = "auto",
     as_json: Json = False,
+    options: Given,
 ) -> None:
     """List what a visitor with these clicks wants next.
 
@@ -46,15 +35,7 @@ def recommend(
 
     clicks = clicks or []
     recommender = Recommender.load(store, version, device=device)
-    found = recommender.recommend(
-        clicks,
-        k,
-        exclude_seen=exclude_seen,
-        exclude=exclude or (),
-        categories=category or (),
-        candidates=candidate or None,
-        explain=explain,
-    )
+    found = recommender.recommend(clicks, **options)
     catalogue = recommender.catalogue
     if unknown := [item_id for item_id in clicks if item_id not in catalogue]:
         complain(f"Skipped, as the model does not know them: {', '.join(unknown)}")
@@ -81,7 +62,7 @@ def recommend(
             ["Clicked", "Words that drew the attention"],
             [[titled(item_id), _strongest(words)] for item_id, words in found.attention.items()],
         )
-    out.result(found.as_reply() | {"recommendation_id": None})  # only the service counts clicks
+    out.result(found.as_reply())
 
 
 def _strongest(words: list[tuple[str, float]]) -> str:

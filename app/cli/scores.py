@@ -1,26 +1,24 @@
 """Evaluations as tables."""
 
-from typing import Any
-
 from app.cli.terminal import Output
-from model_store import Manifest
+from model_store import Evaluation, Manifest
 
 CUTOFFS = (5, 10, 20)
 
 
 def show_comparison(manifest: Manifest, out: Output) -> None:
     """The model beside the baselines, on the validation sessions."""
-    from training.report.comparison import contenders, verdict
+    from training.evaluation.report.comparison import contenders, verdict
 
     if not manifest.validation:
         return
-    examples = manifest.validation["examples"]
+    examples = manifest.validation.examples
     out.say(f"Validation, on {examples:,} clicks of the latest sessions (%)", "bold")
-    keys = ("hr@20", "mrr@20", "ndcg@20", "coverage@20")
+    keys = "hr", "mrr", "ndcg", "coverage"
     out.table(
         ["", ">HR@20", ">MRR@20", ">NDCG@20", ">Coverage", ">HR@20 as served"],
         [
-            [name, *(percent(scores[key]) for key in keys), percent(scores["served"]["hr@20"])]
+            [name, *(percent(scores.of(key)) for key in keys), percent(scores.served.of("hr"))]
             for name, scores in contenders(manifest)
         ],
     )
@@ -29,17 +27,17 @@ def show_comparison(manifest: Manifest, out: Output) -> None:
     out.say()
 
 
-def show_evaluation(title: str, scores: dict[str, Any], out: Output) -> None:
-    from training.report.comparison import splits
+def show_evaluation(title: str, scores: Evaluation, out: Output) -> None:
+    from training.evaluation.report.comparison import splits
 
-    out.say(f"{title}: {scores['examples']:,} clicks to predict (%)", "bold")
+    out.say(f"{title}: {scores.examples:,} clicks to predict (%)", "bold")
     out.table(
         ["", *(f">@{k}" for k in CUTOFFS), ">95% interval @20"],
         [
             [
                 metric.upper(),
-                *(percent(scores[f"{metric}@{k}"]) for k in CUTOFFS),
-                " to ".join(map(percent, scores["intervals"].get(f"{metric}@20", ()))),
+                *(percent(scores.of(metric, k)) for k in CUTOFFS),
+                " to ".join(map(percent, scores.interval(metric))),
             ]
             for metric in ("hr", "mrr", "ndcg")
         ],
@@ -47,13 +45,13 @@ def show_evaluation(title: str, scores: dict[str, Any], out: Output) -> None:
     out.table(
         ["", ">Clicks", ">HR@20", ">MRR@20"],
         [
-            [name, f"{part['examples']:,}", percent(part["hr@20"]), percent(part["mrr@20"])]
+            [name, f"{part.examples:,}", percent(part.of("hr")), percent(part.of("mrr"))]
             for name, part in splits(scores)
         ],
     )
     out.say(
-        f"The lists covered {percent(scores['coverage@20'])}% of the catalogue. "
-        f"{scores['unknown_targets']:,} clicks were on unknown items, and count as misses."
+        f"The lists covered {percent(scores.of('coverage'))}% of the catalogue. "
+        f"{scores.unknown_targets:,} clicks were on unknown items, and count as misses."
     )
     out.say()
 

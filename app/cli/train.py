@@ -18,7 +18,7 @@ from model_store.errors import NextclickError
 from training.options import DEFAULT_TEXT_ENCODER, ModelName, TrainOptions
 
 if TYPE_CHECKING:
-    from training.release import Outcome
+    from training.promote import Outcome
 
 REFUSED_BY_THE_GATE = 3
 DEFAULTS = TrainOptions()
@@ -90,10 +90,10 @@ def train(
             warm_start=warm_start,
             text_encoder=text_encoder,
         )
-        from training import pipeline
+        from training import train as training
 
         with redirect_stdout(sys.stderr):  # whatever a library prints is not our result
-            outcome = pipeline.train(
+            outcome = training.train(
                 log, ModelStore(store), options, products=products, test=test_log, progress=progress
             )
     if outcome is None:  # one of torchrun's other processes

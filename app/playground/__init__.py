@@ -46,20 +46,20 @@ def catalogue_routes(worker: Worker) -> Routes:
 
     @router.get("/playground/search")
     async def search(options: Annotated[Search, Query()]) -> list[dict[str, Any]]:
-        recommender = worker.releases.live
+        recommender = worker.models.live
         found = await asyncio.to_thread(recommender.catalogue.search, options.text, MAX_ITEMS)
         return _describe(recommender, found)
 
     @router.get("/playground/items")
     async def items(options: Annotated[Lookup, Query()]) -> list[dict[str, Any]]:
-        return _describe(worker.releases.live, options.ids)
+        return _describe(worker.models.live, options.ids)
 
     @router.get("/playground/model")
     async def model() -> dict[str, Any]:
-        recommender = worker.releases.live
+        recommender = worker.models.live
         return {
             "model": recommender.manifest.model,
-            "items": len(recommender.catalogue),
+            "items": recommender.manifest.data.items,
             "device": recommender.device,
             "synthetic": recommender.manifest.data.synthetic,
         }

@@ -4,15 +4,14 @@ import asyncio
 import random
 from collections import deque
 from collections.abc import Sequence
+from math import isnan
 from typing import NamedTuple
 
 from app import metrics
-from app.serving.lists import clicks_in
-from app.serving.releases import Releases
-from app.storage.sessions import Record
-from nextclick import Recommender
-from nextclick.query import Query, Recommendations
-from nextclick.rank_metrics import hit, rank_of, reciprocal_rank
+from app.serving.registry import ModelRegistry
+from nextclick import Event, Query, Recommendations, Recommender
+from nextclick.rank_metrics import hit, reciprocal_rank
+from nextclick.served import served_rank
 
 K = 20
 MAX_WAITING = 256
@@ -21,18 +20,18 @@ BATCH = 16  # Requests wait while a batch runs.
 
 class Sample(NamedTuple):
     session_id: str
-    before: list[Record]
-    click: Record
+    before: list[Event]
+    click: Event
 
 
 class Monitor:
-    def __init__(self, releases: Releases, share: float) -> None:
-        self._releases = releases
+    def __init__(self, models: ModelRegistry, share: float) -> None:
+        self._models = models
         self._share = share
         self._samples: deque[Sample] = deque(maxlen=MAX_WAITING)
-        self._uncounted: list[str] = []
+        self._uncounted: list[Event] = []
 
-    def count(self, arrived: Sequence[str], duplicates: int) -> None:
+    def count(self, arrived: Sequence[Event], duplicates: int) -> None:
         if duplicates:
             metrics.DUPLICATE_EVENTS.inc(duplicates)
         if arrived and not self._uncounted:
@@ -43,11 +42,11 @@ class Monitor:
     def wants_sample(self) -> bool:
         return random.random() < self._share
 
-    def offer(self, session_id: str, history: list[Record], arrived: Sequence[str]) -> None:
+    def offer(self, session_id: str, history: list[Event], arrived: Sequence[Event]) -> None:
         """Keep each click that just arrived with the session as it stood, to be ranked later."""
         first = len(history) - len(arrived)
         # An event that was inserted before others is no next click.
-        if first >= 0 and [item for _, item, _ in history[first:]] == list(arrived):
+        if first >= 0 and _item_ids(history[first:]) == _item_ids(arrived):
             places = range(first, len(history))
             self._samples.extend(Sample(session_id, history[:i], history[i]) for i in places)
 
@@ -60,34 +59,36 @@ class Monitor:
         arrived, self._uncounted = self._uncounted, []
         metrics.STORED_EVENTS.inc(len(arrived))
         metrics.UNKNOWN_ITEMS.inc(
-            self._releases.live.catalogue.ids.indices(arrived).tolist().count(0)
+            self._models.live.item_ids.indices(_item_ids(arrived)).tolist().count(0)
         )
 
     def _rank(self, samples: list[Sample]) -> None:
         """Visitors click what they are shown, so a canary is judged on its own sessions alone."""
-        releases, live = self._releases, self._releases.live
-        samples = [sample for sample in samples if _is_example(sample, live)]
-        for role, recommender in releases.by_role().items():
+        models, live = self._models, self._models.live
+        clicks_in = live.resolver.clicks_in
+        samples = [each for each in samples if clicks_in(each.before) and clicks_in([each.click])]
+        for role, recommender in models.by_role().items():
             shown = recommender if role == "canary" else live
-            judged = [each for each in samples if releases.for_session(each.session_id) is shown]
-            if not judged:
-                continue
-            targets = [item for _, _, (_, item, _) in judged]
-            queries = [Query(clicks_in(sample.before, recommender), K) for sample in judged]
-            _record(role, targets, recommender.recommend_batch(queries))
+            judged = [each for each in samples if models.for_session(each.session_id) is shown]
+            queries = [Query(sample.before) for sample in judged]
+            _record(role, recommender, judged, recommender.recommend_batch(queries))
             if role == "live":
-                _record("popular", targets, [live.popular(query) for query in queries])
+                _record("popular", live, judged, list(map(live.popular, queries)))
 
 
-def _is_example(sample: Sample, live: Recommender) -> bool:
-    """As in evaluation: not a session's first click, nor one that a served list leaves out."""
-    query, target = Query(clicks_in(sample.before, live)), clicks_in([sample.click], live)
-    return bool(query.clicks and target) and target[0] not in query.excluded()
+def _item_ids(events: Sequence[Event]) -> list[str]:
+    return [event.item_id for event in events]
 
 
-def _record(role: str, targets: list[str], lists: list[Recommendations]) -> None:
-    ranks = [rank_of(target, found.item_ids) for target, found in zip(targets, lists, strict=True)]
-    labels = role, lists[0].model_version
-    metrics.LIVE_CLICKS.labels(*labels).inc(len(ranks))
-    metrics.LIVE_HITS.labels(*labels).inc(hit(ranks, K).sum())
-    metrics.LIVE_RECIPROCAL_RANK.labels(*labels).inc(reciprocal_rank(ranks, K).sum())
+def _record(
+    role: str, recommender: Recommender, samples: list[Sample], lists: list[Recommendations]
+) -> None:
+    ranks = [
+        served_rank(recommender, Query(sample.before), found.item_ids, sample.click.item_id)
+        for sample, found in zip(samples, lists, strict=True)
+    ]
+    if ranks := [rank for rank in ranks if not isnan(rank)]:
+        labels = role, recommender.manifest.version
+        metrics.LIVE_CLICKS.labels(*labels).inc(len(ranks))
+        metrics.LIVE_HITS.labels(*labels).inc(hit(ranks, K).sum())
+        metrics.LIVE_RECIPROCAL_RANK.labels(*labels).inc(reciprocal_rank(ranks, K).sum())

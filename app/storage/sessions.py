@@ -1,6 +1,7 @@
 """Visitors' histories. `sessions.lua` is the other half."""
 
 from collections.abc import Awaitable, Sequence
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any, Literal, NamedTuple
@@ -10,31 +11,22 @@ import orjson
 from app import metrics
 from app.settings import Settings
 from app.storage import deletions, errors, event_log, keys
+from app.storage.batcher import RedisBatcher
 from app.storage.database import Database, Script
-from app.storage.lane import Lane
+from app.storage.records import event_of, untimed_record
+from nextclick import Event
 
 SCRIPT = Script("sessions.lua")
 MAX_LIGHT_EVENTS = 16
 
-Record = tuple[int, str, str | None]
-"""A stored event: microseconds since the epoch, item id, type."""
-
 _Traffic = Literal["light", "bulk", "deletions"]
-"""A bucket has a lane for each, so that a visitor never queues behind another caller's bulk."""
-
-
-class NewEvent(NamedTuple):
-    item_id: str
-    type: str | None = None
-    microseconds: int | None = None
-    """If None, or later than its arrival by Redis's clock, the event gets the time of arrival."""
-    event_id: str | None = None
+"""A bucket has a batcher for each, so that a visitor never queues behind another caller's bulk."""
 
 
 class _Operation(NamedTuple):
     session_id: str
     weight: int = 0
-    events: Sequence[NewEvent] = ()
+    events: Sequence[Event] = ()
     read: bool = False
 
 
@@ -44,31 +36,37 @@ class SessionStore:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
-        self._lanes: dict[tuple[int, _Traffic], Lane[_Operation]] = {}
+        self._batchers: dict[tuple[int, _Traffic], RedisBatcher[_Operation]] = {}
 
-    async def history(self, session_id: str) -> list[Record]:
-        return (await self._submit("light", _Operation(session_id, read=True)))[1]
+    async def history(self, session_id: str) -> list[Event]:
+        _, records = await self._submit("light", _Operation(session_id, read=True))
+        return list(map(event_of, records))
 
     async def append(
-        self, session_id: str, events: Sequence[NewEvent], *, read: bool = False
-    ) -> tuple[list[bool], list[Record]]:
-        """Gives whether each event was new and, with `read`, the history that results."""
+        self, session_id: str, events: Sequence[Event], *, read: bool = False
+    ) -> tuple[list[bool], list[Event]]:
+        """Gives whether each event was new and, with `read`, the history that results.
+
+        An event with no time, or a later one than Redis's clock, gets the time of its arrival.
+        """
         traffic: _Traffic = "light" if len(events) <= MAX_LIGHT_EVENTS else "bulk"
-        return await self._submit(traffic, _Operation(session_id, len(events), events, read))
+        operation = _Operation(session_id, len(events), events, read)
+        are_new, records = await self._submit(traffic, operation)
+        return are_new, list(map(event_of, records))
 
     async def forget(self, session_id: str) -> None:
         await self._submit("deletions", _Operation(session_id, weight=1))
 
     def _submit(
         self, traffic: _Traffic, operation: _Operation
-    ) -> Awaitable[tuple[list[bool], list[Record]]]:
+    ) -> Awaitable[tuple[list[bool], list[Any]]]:
         bucket = keys.bucket_of(operation.session_id, self._database.buckets)
-        lane = self._lanes.get((bucket, traffic))
-        if lane is None:
+        batcher = self._batchers.get((bucket, traffic))
+        if batcher is None:
             send = partial(self._delete if traffic == "deletions" else self._send, bucket)
             timeouts = self._settings.redis_read_timeout, self._settings.redis_write_timeout
-            lane = self._lanes[bucket, traffic] = Lane(send, *timeouts)
-        return lane.submit(operation)
+            batcher = self._batchers[bucket, traffic] = RedisBatcher(send, *timeouts)
+        return batcher.submit(operation)
 
     async def _delete(self, bucket: int, operations: list[_Operation]) -> list[Any]:
         await deletions.delete(self._database, bucket, {each.session_id for each in operations})
@@ -119,7 +117,7 @@ class SessionStore:
                     marks.add(mark)
             are_new.append(is_new)
             if is_new:
-                fresh.append(event._replace(event_id=None))
+                fresh.append(replace(event, event_id=None))
         [result] = await self._run(bucket, [operation._replace(events=fresh)], [])
         if isinstance(result, Exception):
             return result
@@ -142,7 +140,7 @@ def _describe(operation: _Operation, bucket: int, names: list[str]) -> dict[str,
         return described
     events = []
     for event in operation.events:
-        entry: dict[str, Any] = {"rest": orjson.dumps((event.item_id, event.type))[1:].decode()}
+        entry: dict[str, Any] = {"rest": untimed_record(event)}
         if event.microseconds is not None:
             entry["time"] = event.microseconds
         if event.event_id is not None:

@@ -26,13 +26,13 @@ from model_store import ModelStore
 from nextclick.catalogue import Catalogue
 from nextclick.ranker import ENCODE_GRAPH
 from nextclick.runtime import Runtime
-from nextclick.tables import Table, read_tables
+from model_store.arrays import Array, read_tables
 from tests.app.servers import RedisServer
 
 ROUTE = "/sessions/{session_id}/recommendations"
 
 
-def score_everything(encoder: Path, vectors: Table) -> onnx.ModelProto:
+def score_everything(encoder: Path, vectors: Array) -> onnx.ModelProto:
     """The encoder, then the top k of all items. As a transposed weight, the matrix is prepacked."""
     model = onnx.load(encoder)
     graph = model.graph

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from benchmarks.markdown import table
 from benchmarks.training import networks, tools
 from training.fitting.hardware import open_hardware
-from training.items.numbering import number_items, renumber
+from training.sessions.numbering import number_items, renumber
 from training.logs import read_log
-from training.networks import NETWORKS
-from training.simulator import simulate
+from training.models.networks import NETWORKS
+from training.sessions.simulator import simulate
 
 
 def each_network(arguments: argparse.Namespace, scratch: Path) -> str:

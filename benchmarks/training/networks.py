@@ -12,10 +12,10 @@ import torch
 from training.fitting.hardware import Hardware
 from training.fitting.loop import Trainer
 from training.fitting.schedule import Schedule
-from training.networks import NETWORKS
-from training.networks.scorer import Scorer
+from training.models.networks import NETWORKS
+from training.models.networks.scorer import Scorer
 from training.sessions import Sessions
-from training.text.tables import TOKEN_WIDTH, TOKENS
+from training.tables.text.tables import TOKEN_WIDTH, TOKENS
 
 SAME_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from training.logs.synthetic import write_shop
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 NEXTCLICK = Path(sys.executable).with_name("nextclick")
 STOPWATCH = Path(__file__).with_name("stopwatch.py")

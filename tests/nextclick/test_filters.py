@@ -16,10 +16,10 @@ from nextclick.query import QueryError
 from nextclick.rank_metrics import overlap
 from tests.nextclick.without_torch import best_items_found, lists_without_torch
 from training.export import draft
-from training.items.knowledge import Knowledge
-from training.items.numbering import number_items, renumber
-from training.items.vectors import Learnt
-from training.simulator import simulate
+from training.tables.item_tables import ItemTables
+from training.sessions.numbering import number_items, renumber
+from training.tables.vectors import ItemEmbeddings
+from training.sessions.simulator import simulate
 
 ITEMS = 9000
 IDS = [f"sku-{n}" for n in range(1, ITEMS + 1)]
@@ -41,14 +41,14 @@ def large(trained_store, tmp_path_factory):
     log = renumber(simulate(ITEMS, 6000)[0], number_items(IDS))
     weights = random.normal(size=(300, 128))[np.arange(ITEMS + 1) // 36]
     weights += random.normal(size=weights.shape)
-    learnt = Learnt(weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32)))
+    learnt = ItemEmbeddings(weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32)))
     products = {
         item: Product(
             item, "", "", tuple(c for c in EVERY if n % EVERY[c] == 0), item not in SOLD_OUT
         )
         for n, item in enumerate(IDS)
     }
-    tables = Knowledge.counted(log, products, learnt, {}).tables()
+    tables = ItemTables.counted(log, products, learnt, {}).tables()
     graphs = {path.name: path.read_bytes() for path in small.path.glob("*.onnx")}
     folder = tmp_path_factory.mktemp("large")
     yield draft.write_draft(folder, small.manifest, tables, graphs, draft.sample_queries(log))
@@ -149,7 +149,7 @@ def test_the_sets_kept_for_later_are_bounded_by_their_members(large, monkeypatch
 
 def test_replaying_the_past_ignores_stock_and_leaves_it_in_force(large):
     asked = {"clicks": IDS[:2], "candidates": IDS[5:8]}
-    assert set(large.ignoring_stock().recommend(**asked).item_ids) == set(IDS[5:8])
+    assert set(large.for_replay().recommend(**asked).item_ids) == set(IDS[5:8])
     assert set(large.recommend(**asked).item_ids) == {IDS[5], IDS[7]}
 
 

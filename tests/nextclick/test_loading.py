@@ -8,7 +8,7 @@ import pytest
 
 from model_store import ModelStore, StoreError
 from nextclick import Recommender, runtime
-from nextclick.probes import PROBES_FILE
+from nextclick.reference_scores import PROBES_FILE
 from nextclick.runtime import CUDA, DeviceError
 
 

@@ -15,7 +15,7 @@ def lists_without_torch(folder, manifest, batch):
 
 def best_items_found(folder, manifest):
     """Without a walk and with one, when only the second best item leads to the best."""
-    from nextclick.index import IndexSearch
+    from nextclick.retrieval.index import IndexSearch
 
     engine = Recommender(folder, manifest, exact=True)
     vectors, allowed = engine.tables["vectors"], engine.filters.resolve(Query([]))

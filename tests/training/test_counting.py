@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from training.counting import pairs
-from training.counting.clock import Clock
-from training.counting.global_graph import FOLDS, count_global_graph, cross_fitted_graphs
-from training.items.knowledge import Knowledge
-from training.items.numbering import number_items, renumber
+from training.tables import pairs
+from training.tables.clock import Clock
+from training.tables.global_graph import FOLDS, count_global_graph, cross_fitted_graphs
+from training.tables.item_tables import ItemTables
+from training.sessions.numbering import number_items, renumber
 from training.sessions import Sessions
 
 IDS = number_items("123456789")
@@ -59,7 +59,7 @@ def test_no_fold_is_counted_into_its_own_graph(sessions):
 @quick
 @given(logs)
 def test_counting_in_two_steps_gives_the_counts_of_one(sessions):
-    stepwise = Knowledge.counted(log_of(sessions[:1]), {}, None, {}).after(log_of(sessions[1:]))
+    stepwise = ItemTables.counted(log_of(sessions[:1]), {}, None, {}).after(log_of(sessions[1:]))
     assert edges(stepwise.graph) == plain_edges(sessions)
     counts, follows = (
         stepwise.counts,

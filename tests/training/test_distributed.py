@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from training.fitting.hardware import Hardware, open_hardware
-from training.items.numbering import number_items, renumber
-from training.networks.gce_gnn import GceGnnConfig
+from training.sessions.numbering import number_items, renumber
+from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
-from training.recipe import Recipe
-from training.simulator import simulate
+from training.fitting.plan import TrainingPlan
+from training.sessions.simulator import simulate
 
 
 def item_weights(hardware):
@@ -19,7 +19,7 @@ def item_weights(hardware):
     log, _ = simulate(n_items=60, n_sessions=120)
     log = renumber(log, number_items(log.item_ids))
     config = GceGnnConfig(dropout=0, global_dropout=0)
-    recipe = Recipe.of(log, TrainOptions(epochs=2), {}, config)
+    recipe = TrainingPlan.of(log, TrainOptions(epochs=2), {}, config)
     hardware = Hardware(hardware.device, rank=hardware.rank, processes=hardware.processes)
     # Batches of 17 do not split evenly, and some leave a process with nothing.
     schedule = recipe.schedule.model_copy(update={"batch_size": 17})

@@ -10,8 +10,8 @@ from nextclick.rank_metrics import MISS, rank_of
 from training.evaluation import evaluate
 from training.evaluation.replay import own_items, replay
 from training.evaluation.summary import interval, summarise
-from training.gate import compare
-from training.holdout import Holdout
+from training.evaluation.gate import compare
+from training.sessions.holdout import Holdout
 from training.sessions import Sessions
 
 

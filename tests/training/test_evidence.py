@@ -10,7 +10,7 @@ from model_store import ModelStore
 from nextclick import Query, Recommender
 from tests.app.servers import copy_store
 from training.options import TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
 

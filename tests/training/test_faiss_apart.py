@@ -12,9 +12,9 @@ from model_store import ModelStore
 from nextclick import Recommender
 from training.export import draft
 from training.options import TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.refresh import refresh
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 draft.EXACT_UP_TO = 0
 store, (log, products) = ModelStore(sys.argv[1]), simulate(n_items=480, n_sessions=4000)

@@ -3,11 +3,11 @@ import torch
 import torch.nn.functional as F
 
 from training.fitting.loss import Lookup, Negatives, sampled_softmax
-from training.networks.base import NetworkConfig, unit
-from training.networks.scorer import Scorer
-from training.networks.session_graph import MASKED
-from training.networks.sr_gnn import SrGnn
-from training.networks.tagnn import Tagnn, TagnnConfig
+from training.models.networks.base import NetworkConfig, unit
+from training.models.networks.scorer import Scorer
+from training.models.networks.session_graph import MASKED
+from training.models.networks.sr_gnn import SrGnn
+from training.models.networks.tagnn import Tagnn, TagnnConfig
 
 ITEMS, WIDTH = 80, 16
 TARGET_THEN_CLICKS = torch.tensor([[4, 0, 1, 2], [3, 3, 5, 3], [9, 7, 8, 9]], dtype=torch.int32)

@@ -14,11 +14,11 @@ from tests.app.servers import copy_store
 from tests.text_encoder import write_text_encoder
 from training.logs import read_log
 from training.options import DEFAULT_TEXT_ENCODER, TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
-from training.text.cache import TextReader
-from training.text.encoder import TextEncoder
+from training.tables.text.cache import TextReader
+from training.tables.text.encoder import TextEncoder
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from playwright.sync_api import sync_playwright
 from model_store import ModelStore
 from nextclick import Recommender
 from training.logs import read_log
-from training.report import write_report
-from training.report.comparison import verdict
+from training.evaluation.report import write_report
+from training.evaluation.report.comparison import verdict
 from training.sessions import Sessions
 
 HOSTILE = "<img src=x onerror=alert(1)>"

@@ -6,7 +6,7 @@ import pytest
 
 from training.logs import LogError, read_catalogue, read_log
 from training.logs.synthetic import write_shop
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 
 @pytest.fixture(scope="module")

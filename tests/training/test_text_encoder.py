@@ -18,8 +18,8 @@ import pytest
 from model_store.disk import checksum
 from model_store.errors import NextclickError
 from tests.text_encoder import write_text_encoder
-from training.text.cache import TextReader
-from training.text.encoder import TextEncoder
+from training.tables.text.cache import TextReader
+from training.tables.text.encoder import TextEncoder
 
 QUANTISED, PLAIN = "onnx/model_quantized.onnx", "onnx/model.onnx"
 FIRST, SECOND = "1" * 40, "2" * 40
@@ -28,7 +28,7 @@ POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 2297
 OPEN_ENCODER = """
 import sys, time
 from model_store.errors import NextclickError
-from training.text.encoder import EncoderRecord, TextEncoder
+from training.tables.text.encoder import EncoderRecord, TextEncoder
 time.sleep = lambda seconds: None
 earlier = EncoderRecord.model_validate_json(sys.argv[1]) if sys.argv[1] != "null" else None
 try:

@@ -1,9 +1,8 @@
 """Replaying sessions through the engine, and what the ranks say."""
 
-from typing import Any
-
+from model_store import Evaluation
 from nextclick import Recommender
-from nextclick.query import ExcludeSeen
+from nextclick.options import ExcludeSeen
 from training.evaluation.replay import replay
 from training.evaluation.summary import summarise
 from training.progress import Progress, silent
@@ -16,5 +15,5 @@ def evaluate(
     *,
     exclude_seen: ExcludeSeen = "none",
     progress: Progress = silent,
-) -> dict[str, Any]:
+) -> Evaluation:
     return summarise(replay(recommender, sessions, exclude_seen, progress))

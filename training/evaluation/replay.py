@@ -1,6 +1,6 @@
 """Where each click stood in the list made from the clicks before it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import batched
 from math import ceil
@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store.errors import NextclickError
-from nextclick import Query, Recommender
-from nextclick.query import ExcludeSeen
+from nextclick import ListOptions, Query, Recommender
+from nextclick.options import ExcludeSeen
 from nextclick.rank_metrics import rank_of
+from nextclick.served import served_and_otherwise, served_rank
 from training.progress import Progress, silent
 from training.sessions import Sessions
 
 DEPTH = 20
 CHUNK = 2048
-
-Lister = Callable[[Sequence[Query]], Sequence[list[str]]]
+Lister = Callable[[Query], list[str]]
+"""Ranks items for a session, with no rules."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,16 @@ class Ranks:
 
     rank: NDArray[np.float64]
     served_rank: NDArray[np.float64]
-    """Without the current item in the list; NaN where that was the target."""
+    """In the list that the service gives by default; NaN where its rules bar the target."""
     session: NDArray[np.int32]
-    length: NDArray[np.int64]
+    length: NDArray[np.int32]
     repeat: NDArray[np.bool_]
     unknown_targets: int
     coverage: float
     exclude_seen: ExcludeSeen
 
     def served(self) -> Self:
-        """Without the examples whose target is the current item, which no served list holds."""
+        """Without the examples whose target no served list could hold."""
         kept = ~np.isnan(self.served_rank)
         arrays: dict[str, Any] = {
             name: each[kept] for name, each in vars(self).items() if isinstance(each, np.ndarray)
@@ -58,39 +59,50 @@ def replay(
     """
     if not sessions.example_count:
         raise NextclickError("No session has two clicks or more, so there is nothing to predict.")
-    engine = recommender.ignoring_stock()
-    lister = lister or (lambda queries: [each.item_ids for each in engine.recommend_batch(queries)])
-    rows, listed = [], set()
+    engine, plain = recommender.for_replay(), ListOptions(k=DEPTH, exclude_seen=exclude_seen)
+    rows, listed = [], set[str]()
     chunks = batched(_examples(sessions), CHUNK, strict=False)
     for chunk in progress(chunks, "Replaying sessions", ceil(sessions.example_count / CHUNK)):
-        # One more than is needed, so that the same list can be read with the current item gone.
-        lists = lister([Query(clicks, DEPTH + 1, exclude_seen) for clicks, _ in chunk])
-        for (clicks, target), items in zip(chunk, lists, strict=True):
-            rank, current = rank_of(target, items), clicks[-1]
-            served = np.nan if target == current else rank - (rank_of(current, items) < rank)
-            rows.append((rank, served, target in clicks))
-            listed.update(items[:DEPTH])
-    rank, served_rank, repeat = np.array(rows).T
-    depth = np.arange(len(sessions.clicks)) - sessions.offsets[sessions.session_of_click]
-    unknown = engine.catalogue.ids.indices(sessions.item_ids) == 0
+        queries = [query for query, _ in chunk]
+        if lister:
+            lists = [_with_and_without_rules(engine, query, lister(query)) for query in queries]
+        else:
+            both = zip(*served_and_otherwise(engine, queries, plain), strict=True)
+            lists = [(served.item_ids, unruled.item_ids) for served, unruled in both]
+        for (query, target), (served, items) in zip(chunk, lists, strict=True):
+            is_repeat = any(event.item_id == target for event in query.events)
+            rows.append(
+                (rank_of(target, items), served_rank(engine, query, served, target), is_repeat)
+            )
+            listed.update(items)
+    rank, rank_as_served, repeat = np.array(rows).T
+    is_target = sessions.depth_of_click > 0
+    unknown = engine.item_ids.indices(sessions.item_ids) == 0
     return Ranks(
         rank,
-        served_rank,
-        sessions.session_of_click[depth > 0],
-        depth[depth > 0],
+        rank_as_served,
+        sessions.session_of_click[is_target],
+        sessions.depth_of_click[is_target],
         repeat > 0,
-        int(unknown[sessions.clicks[depth > 0]].sum()),
-        min(len(listed) / len(engine.catalogue), 1),
+        int(unknown[sessions.clicks[is_target]].sum()),
+        min(len(listed) / (len(engine.item_ids) - 1), 1),
         exclude_seen,
     )
 
 
-def own_items(queries: Sequence[Query]) -> list[list[str]]:
+def own_items(query: Query) -> list[str]:
     """The baseline that lists the session's own items, latest first."""
-    return [list(dict.fromkeys(reversed(query.clicks)))[: query.k] for query in queries]
+    return list(dict.fromkeys(event.item_id for event in reversed(query.events)))
 
 
-def _examples(sessions: Sessions) -> Iterator[tuple[list[str], str]]:
-    for clicks in sessions:
-        for length in range(1, len(clicks)):
-            yield clicks[:length], clicks[length]
+def _with_and_without_rules(
+    engine: Recommender, query: Query, ranked: list[str]
+) -> tuple[list[str], list[str]]:
+    excluded = engine.resolver.excluded_ids(query)
+    return [each for each in ranked if each not in excluded][:DEPTH], ranked[:DEPTH]
+
+
+def _examples(sessions: Sessions) -> Iterator[tuple[Query, str]]:
+    for events in sessions.events():
+        for length in range(1, len(events)):
+            yield Query(events[:length]), events[length].item_id

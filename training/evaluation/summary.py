@@ -1,10 +1,9 @@
 """From ranks to the figures that are reported."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from model_store.manifest import Evaluation, Figures
 from nextclick.rank_metrics import METRICS
 from training.evaluation.replay import DEPTH, Ranks
 
@@ -13,9 +12,9 @@ LENGTHS = {"1": (1, 1), "2-3": (2, 3), "4-7": (4, 7), "8+": (8, np.inf)}
 RESAMPLES = 1000
 
 
-def summarise(ranks: Ranks) -> dict[str, Any]:
+def summarise(ranks: Ranks) -> Evaluation:
     rank, length = ranks.rank, ranks.length
-    return {
+    figures = {
         "examples": len(rank),
         "unknown_targets": ranks.unknown_targets,
         "exclude_seen": ranks.exclude_seen,
@@ -36,14 +35,16 @@ def summarise(ranks: Ranks) -> dict[str, Any]:
         "by_target": {"repeat": headline(rank[ranks.repeat]), "new": headline(rank[~ranks.repeat])},
         "served": headline(ranks.served().served_rank),
     }
+    return Evaluation.model_validate(figures)
 
 
-def headline(rank: NDArray[np.float64]) -> dict[str, Any]:
-    """None where there are no examples."""
-    return {"examples": len(rank)} | {
+def headline(rank: NDArray[np.float64]) -> Figures:
+    """The metrics are None where there are no examples."""
+    metrics = {
         f"{name}@{DEPTH}": float(METRICS[name](rank, DEPTH).mean()) if len(rank) else None
         for name in ("hr", "mrr")
     }
+    return Figures(examples=len(rank), **metrics)
 
 
 def interval(

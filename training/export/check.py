@@ -7,38 +7,33 @@ import torch
 from torch import Tensor
 
 from model_store.errors import NextclickError
+from model_store.tables import Tables
 from nextclick import Query, Recommender
-from nextclick.probes import agree
-from training.models import Model
+from nextclick.histories import ModelInputs
+from nextclick.reference_scores import agree
+from training.models.model import Model
 
 SESSIONS_CHECKED = 48
 
 
-def as_tensors(engine: Recommender) -> dict[str, Tensor]:
-    """The engine's own tables, still mapped; nothing writes to them."""
+def as_tensors(tables: Tables) -> Tables[Tensor]:
+    """The same memory, still mapped. torch warns that it is read-only, and nothing writes to it."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return {
-            name: torch.from_numpy(table)
-            for name, table in engine.tables.items()
-            if table.dtype.kind in "fi"
-        }
+        return tables.for_graphs(torch.from_numpy)
 
 
 @torch.no_grad()
 def check_export(model: Model, engine: Recommender, sample: Sequence[Query]) -> None:
-    by_length = sorted(sample, key=lambda query: -len(query.clicks))
+    by_length = sorted(sample, key=lambda query: -len(query.events))
     queries = by_length[:: max(len(sample) // SESSIONS_CHECKED, 1)]
-    tables, indices = as_tensors(engine), engine.catalogue.ids.indices
-    for query, served in zip(
-        queries, engine.ignoring_stock().recommend_batch(queries), strict=True
-    ):
+    tables, engine = as_tensors(engine.tables), engine.for_replay()
+    histories = engine.resolver.resolve(queries).histories
+    for row, served in enumerate(engine.recommend_batch(queries)):
         if served.source == "popular":
             continue
-        clicks = indices(query.clicks)
-        clicks = clicks[engine.tables["readable"][clicks]][-engine.manifest.max_clicks :]
-        feeds = tables | {"clicks": torch.from_numpy(clicks)[None]}
-        candidates = torch.from_numpy(indices(served.item_ids))[None]
-        expected = model.score(feeds | model.encode(feeds), candidates)[0].tolist()
+        inputs = ModelInputs(*map(torch.from_numpy, histories.inputs([row])))
+        candidates = torch.from_numpy(engine.item_ids.indices(served.item_ids))[None]
+        expected = model.score(model.encode(inputs, tables), candidates)[0].tolist()
         if not agree(served.scores, expected):
             raise NextclickError(
                 "The ONNX export gives other scores than torch, so nothing was published. "

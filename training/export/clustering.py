@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nextclick.tables import read_tables, write_tables
+from model_store.tables import Tables, read_tables, write_tables
 
 POINTS_PER_CLUSTER = 40
 CHUNK = 2**16
@@ -18,10 +18,10 @@ def build_index(version: Path) -> str:
     """
     import faiss
 
-    from nextclick.index import CLUSTERED_FILE, CODE_BITS, INDEX_FOLDER
+    from nextclick.retrieval.index import CODE_BITS, INDEX_FILE
 
     tables = read_tables(version)
-    vectors, items = tables["vectors"], np.flatnonzero(tables["readable"])
+    vectors, items = tables.vectors, np.flatnonzero(tables.has_vector)
     width, clusters = vectors.shape[1], 2 * isqrt(len(items))
     sample = vectors[items[:: max(len(items) // (clusters * POINTS_PER_CLUSTER), 1)]]
     kind = f"IVF{clusters},PQ{width // 2}x{CODE_BITS}fsr"
@@ -40,8 +40,7 @@ def build_index(version: Path) -> str:
         if size := index.invlists.list_size(cluster):
             cluster_of[faiss.rev_swig_ptr(index.invlists.get_ids(cluster), size)] = cluster
 
-    (folder := version / INDEX_FOLDER).mkdir()
-    (folder / CLUSTERED_FILE).write_bytes(faiss.serialize_index(index))
     codebook = faiss.vector_to_array(plain.centroids).reshape(plain.M, plain.ksub, plain.dsub)
-    write_tables(folder, {"clusters": cluster_of, "codes": codes, "codebook": codebook})
+    write_tables(version, Tables(clusters=cluster_of, codes=codes, codebook=codebook))
+    (version / INDEX_FILE).write_bytes(faiss.serialize_index(index))
     return kind

@@ -1,21 +1,20 @@
 """Writing a version's files, and opening them with the engine that will serve them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from model_store import Manifest
+from model_store.tables import Tables, write_tables
 from nextclick import Query, Recommender
-from nextclick.probes import record_probes
-from nextclick.tables import Table, write_tables
+from nextclick.reference_scores import record_reference_scores
 from training.export.tuning import EXACT_UP_TO, tuned_index
-from training.items.knowledge import Knowledge
 from training.sessions import Sessions
+from training.tables.item_tables import ItemTables
 
 SAMPLE = 600
-PROBE_LENGTHS = (1, 2, 3, 5, 8, 13, 21)
+REFERENCE_LENGTHS = (1, 2, 3, 5, 8, 13, 21)
 
 
 def sample_queries(log: Sessions) -> list[Query]:
@@ -28,16 +27,16 @@ def sample_queries(log: Sessions) -> list[Query]:
     ]
 
 
-def describe(manifest: Manifest, knowledge: Knowledge) -> Manifest:
-    data = manifest.data.model_copy(update={"items": len(knowledge.item_ids) - 1})
-    settings = manifest.settings | {"clock": asdict(knowledge.clock)}
+def describe(manifest: Manifest, known: ItemTables) -> Manifest:
+    data = manifest.data.model_copy(update={"items": len(known.item_ids) - 1})
+    settings = manifest.settings.model_copy(update={"clock": known.clock})
     return manifest.model_copy(update={"data": data, "settings": settings})
 
 
 def write_draft(
     folder: Path,
     manifest: Manifest,
-    tables: Mapping[str, Table],
+    tables: Tables,
     graphs: Mapping[str, bytes],
     sample: Sequence[Query],
 ) -> Recommender:
@@ -45,7 +44,7 @@ def write_draft(
     folder.mkdir(exist_ok=True)
     write_tables(folder, tables)
     write_graphs(folder, graphs)
-    large = "vectors" in tables and tables["readable"].sum() > EXACT_UP_TO
+    large = tables.has("network") and tables.has_vector.sum() > EXACT_UP_TO
     index = tuned_index(folder, manifest, sample) if large else None
     return Recommender(folder, manifest.model_copy(update={"index": index}))
 
@@ -55,13 +54,12 @@ def write_graphs(folder: Path, graphs: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(graph)
 
 
-def store_probes(engine: Recommender, sample: Sequence[Query]) -> None:
-    """Runs of real clicks, from one to the cap. They cross sessions, so none is a visitor's."""
-    clicks = engine.catalogue.ids.indices(query.clicks[-1] for query in sample)
-    readable = engine.tables["readable"]
-    # The sample may hold no item that the model can read.
-    clicks = np.append(clicks[readable[clicks]], readable.argmax())
-    sessions = [np.resize(np.roll(clicks, -7 * n), n) for n in PROBE_LENGTHS]
+def store_reference_scores(engine: Recommender, sample: Sequence[Query]) -> None:
+    """For runs of real clicks, from one to the cap. They cross sessions, so none is a visitor's."""
+    clicks = engine.item_ids.indices(query.events[-1].item_id for query in sample)
+    has_vector = engine.tables.has_vector
+    # The sample may hold no item that the model can read, so one is added.
+    clicks = np.append(clicks[has_vector[clicks]], has_vector.argmax())
+    sessions = [np.resize(np.roll(clicks, -7 * n), n) for n in REFERENCE_LENGTHS]
     sessions.append(np.resize(clicks[:25], engine.manifest.max_clicks))
-    everything = engine.ignoring_stock().filters.resolve(Query([]))
-    record_probes(engine.folder, engine.ranker, [s.tolist() for s in sessions], everything)
+    record_reference_scores(engine, [engine.item_ids.names(session) for session in sessions])

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable
 from copy import deepcopy
 
 import onnx
@@ -12,16 +12,16 @@ from onnxscript.optimizer import optimize
 from torch import Tensor, nn
 from torch.export import Dim
 
-from nextclick.ranker import ENCODE_GRAPH, RANK_GRAPH, SEARCH_GRAPH
-from nextclick.retrieval import BARRED
-from nextclick.tables import Table
-from training.models import Model, NetworkModel, join_candidates
-from training.networks.base import Tables
+from model_store.tables import FORMATS, GRAPH_INPUTS, ITEMS, Tables
+from nextclick.histories import ModelInputs
+from nextclick.retrieval.exact import BARRED
+from nextclick.runtime import ENCODE_GRAPH, RANK_GRAPH, SEARCH_GRAPH
+from training.models.model import Context, Model, NetworkModel, join_candidates
 
 OPSET = 18
 IR_VERSION = 10
-BATCH, LENGTH, RETRIEVED, EXTRAS, ITEMS = FREE_SIZES = 5, 7, 11, 13, 17
-"""The sizes traced, by which the free axes are known: no fixed axis may have one of them."""
+FreeAxes = dict[str, Iterable[int]]
+"""For each input of a graph, the axes whose length may differ from that which was traced."""
 
 SEARCH = f"""
 <ir_version: {IR_VERSION}, opset_import: ["" : {OPSET}]>
@@ -41,42 +41,48 @@ class Encode(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, feeds: Tables) -> dict[str, Tensor]:
-        return self.model.encode(feeds)
+    def forward(self, feeds: dict[str, Tensor]) -> dict[str, Tensor]:
+        return dict(self.model.encode(*_inputs_and_tables(feeds)).state)
 
 
 class Rank(Encode):
-    def forward(self, feeds: Tables) -> dict[str, Tensor]:
+    def forward(self, feeds: dict[str, Tensor]) -> dict[str, Tensor]:
         candidates = join_candidates(feeds["retrieved"], feeds["extras"])
-        scores = torch.where(candidates > 0, self.model.score(feeds, candidates), BARRED)
-        return {"candidates": candidates, "all_scores": scores}
+        scores = self.model.score(Context(*_inputs_and_tables(feeds), feeds), candidates)
+        return {"candidates": candidates, "all_scores": torch.where(candidates > 0, scores, BARRED)}
 
 
-def export_graphs(model: Model, tables: Mapping[str, Table]) -> dict[str, bytes]:
-    """By file name. Only the tables' widths and types matter."""
-    feeds = {
-        name: torch.zeros(ITEMS, *table.shape[1:], dtype=getattr(torch, table.dtype.name))
-        for name, table in tables.items()
-        if table.dtype.name in ("float32", "int32")
-    }
-    feeds["clicks"] = torch.ones(BATCH, LENGTH, dtype=torch.int32)
+def _inputs_and_tables(feeds: dict[str, Tensor]) -> tuple[ModelInputs[Tensor], Tables[Tensor]]:
+    tables = {name: feed for name, feed in feeds.items() if name in GRAPH_INPUTS}
+    return ModelInputs(*(feeds[name] for name in ModelInputs._fields)), Tables(**tables)
+
+
+def export_graphs(model: Model, tables: Tables) -> dict[str, bytes]:
+    """By file name. Only the tables' widths and types matter, so a few rows are traced."""
+    feeds: dict[str, Tensor] = vars(tables.resized(17).for_graphs(torch.tensor))
+    free: FreeAxes = {name: [FORMATS[name].axes.index(ITEMS)] for name in feeds}
+    for name in ModelInputs._fields:
+        feeds[name], free[name] = torch.ones(5, 7, dtype=torch.int32), (0, 1)
     graphs = {}
     if isinstance(model, NetworkModel):
-        graphs[ENCODE_GRAPH] = _export(Encode(model), feeds)
+        graphs[ENCODE_GRAPH] = _export(Encode(model), feeds, free)
         graphs[SEARCH_GRAPH] = onnx.parser.parse_model(SEARCH)
-    with torch.no_grad():
-        feeds |= model.encode(feeds)
-    feeds["retrieved"] = torch.ones(BATCH, RETRIEVED, dtype=torch.int32)
-    feeds["extras"] = torch.ones(BATCH, EXTRAS, dtype=torch.int32)
-    graphs[RANK_GRAPH] = _keep_the_best(_export(Rank(model), feeds))
+        with torch.no_grad():
+            feeds |= Encode(model)(feeds)
+        for output in graphs[ENCODE_GRAPH].graph.output:
+            axes = enumerate(output.type.tensor_type.shape.dim)
+            free[output.name] = [number for number, axis in axes if not axis.dim_value]
+    for name, width in ("retrieved", 11), ("extras", 13):
+        feeds[name], free[name] = torch.ones(5, width, dtype=torch.int32), (0, 1)
+    graphs[RANK_GRAPH] = _keep_the_best(_export(Rank(model), feeds, free))
     return {name: graph.SerializeToString() for name, graph in graphs.items()}
 
 
-def _export(module: nn.Module, feeds: dict[str, Tensor]) -> onnx.ModelProto:
+def _export(module: nn.Module, feeds: dict[str, Tensor], free: FreeAxes) -> onnx.ModelProto:
     """Tracing takes seconds, and a run exports one structure with several sets of weights."""
     structure = repr([(part, getattr(part, "config", None)) for part in module.modules()])
     if structure not in _traced:
-        _traced[structure] = _trace(module, feeds)
+        _traced[structure] = _trace(module, feeds, free)
     model, weights = deepcopy(_traced[structure]), module.state_dict()
     for stored in model.graph.initializer:
         if stored.name in weights:
@@ -90,11 +96,8 @@ def _export(module: nn.Module, feeds: dict[str, Tensor]) -> onnx.ModelProto:
     return model
 
 
-def _trace(module: nn.Module, feeds: dict[str, Tensor]) -> onnx.ModelProto:
-    free_axes = {
-        name: {axis: Dim.DYNAMIC for axis, size in enumerate(feed.shape) if size in FREE_SIZES}
-        for name, feed in feeds.items()
-    }
+def _trace(module: nn.Module, feeds: dict[str, Tensor], free: FreeAxes) -> onnx.ModelProto:
+    free_axes = {name: dict.fromkeys(free[name], Dim.DYNAMIC) for name in feeds}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(

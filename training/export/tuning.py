@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from model_store import Manifest
+from model_store.manifest import IndexSettings
 from nextclick import Query, Recommender
 from nextclick.own_process import in_own_process
 from nextclick.rank_metrics import overlap
@@ -13,42 +13,44 @@ from training.export.clustering import build_index
 
 EXACT_UP_TO = 8000
 """Below this many items an exact search is as quick."""
-RECALL = "recall@20"
 WANTED_RECALL, NEGLIGIBLE = 0.994, 0.01
-WORTH_SCANNING, CHEAP_TO_SCAN = 64_000, 20_000
-"""Items in a search: if that reaches the recall, and if nothing does."""
+WORTH_SCANNING = 64_000
+"""A search may read this many items in order to reach the wanted recall."""
+CHEAP_TO_SCAN = 20_000
+"""If no search reaches that recall, the one that is chosen reads at most this many items."""
 
 
-def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
+def tuned_index(version: Path, manifest: Manifest, queries: Sequence[Query]) -> IndexSettings:
     """Build it, and describe it for the manifest."""
     return in_own_process(_build_and_tune, version, manifest, queries)
 
 
-def _build_and_tune(version: Path, manifest: Manifest, queries: Sequence[Query]) -> dict[str, Any]:
-    from nextclick.index import IndexSearch
+def _build_and_tune(version: Path, manifest: Manifest, queries: Sequence[Query]) -> IndexSettings:
+    from nextclick.retrieval.index import IndexSearch
 
-    index = {"kind": build_index(version), "probes": 1, "walks": False}
+    index = IndexSettings(kind=build_index(version))
     manifest = manifest.model_copy(update={"index": index})
-    exact = Recommender(version, manifest, exact=True).ignoring_stock().recommend_batch(queries)
+    exact = Recommender(version, manifest, exact=True).for_replay().recommend_batch(queries)
     indexed = Recommender(version, manifest)
-    search = indexed.ranker.retriever
+    search = indexed.sources.retriever
     assert isinstance(search, IndexSearch)
 
-    cluster_size = indexed.tables["readable"].sum() / search.clusters
+    cluster_size = indexed.tables.has_vector.sum() / search.clusters
     most = min(max(int(WORTH_SCANNING / cluster_size), search.clusters // 8), search.clusters)
-    cheap: list[tuple[float, dict[str, Any]]] = []
-    for search.walks in (False, True):
-        for search.probes in _rising(most):
-            # Afresh each time: an allowed set keeps the search that was planned for it.
-            found = indexed.ignoring_stock().recommend_batch(queries)
+    cheap: list[tuple[float, IndexSettings]] = []
+    for walks in (False, True):
+        for probes in _rising(most):
+            search.settings = IndexSettings(kind=index.kind, probes=probes, walks=walks)
+            # An allowed set keeps the search that was planned for it, so each try needs new sets.
+            found = indexed.for_replay().recommend_batch(queries)
             recall = fmean(
                 overlap(mine.item_ids, theirs.item_ids)
                 for mine, theirs in zip(found, exact, strict=True)
             )
-            tried = index | {"probes": search.probes, "walks": search.walks, RECALL: recall}
+            tried = search.settings.model_copy(update={"recall": recall})
             if recall >= WANTED_RECALL:
                 return tried
-            if not cheap or search.probes * cluster_size <= CHEAP_TO_SCAN:
+            if not cheap or probes * cluster_size <= CHEAP_TO_SCAN:
                 cheap.append((recall, tried))
     # The lists end in near ties that only a full scan could order, and which earn few clicks.
     best = max(recall for recall, _ in cheap)

@@ -1,1 +1,1 @@
-"""The training loop that every network shares."""
+"""Fitting a model: the loop that every network shares, and then the second stage."""

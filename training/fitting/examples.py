@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from training.counting.global_graph import fold_of
-from training.networks.session_graph import MAX_CLICKS
+from model_store.arrays import Array
+from nextclick.histories import Histories, ModelInputs
+from training.models.networks.session_graph import MAX_CLICKS
 from training.sessions import Sessions
+from training.tables.global_graph import fold_of
 
 
 class Batch(NamedTuple):
-    clicks: NDArray[np.int32]  # [B, L], padded on the left
+    inputs: ModelInputs[Array]
     targets: NDArray[np.int32]
-    positions: NDArray[np.int64]
-    """Of the targets, in the log."""
+    target_places: NDArray[np.int64]
     fold: int
     """Shared by all of its sessions, so that one cross-fitted graph serves the batch."""
 
@@ -23,13 +24,13 @@ class Batch(NamedTuple):
 class Examples:
     def __init__(self, log: Sessions) -> None:
         self.log = log
-        depth = np.arange(len(log.clicks)) - log.offsets[log.session_of_click]
-        self.positions = np.flatnonzero(depth)
-        self.lengths = np.minimum(depth[self.positions], MAX_CLICKS).astype(np.int16)
-        self.folds = fold_of(log.session_of_click[self.positions]).astype(np.int16)
+        targets = np.flatnonzero(log.depth_of_click)
+        starts = targets - log.depth_of_click[targets]
+        self.histories = Histories.of(log.clicks, starts, targets, MAX_CLICKS)
+        self.folds = fold_of(log.session_of_click[targets]).astype(np.int16)
 
     def __len__(self) -> int:
-        return len(self.positions)
+        return len(self.folds)
 
     def batch_count(self, size: int) -> int:
         return int(np.ceil(np.bincount(self.folds) / size).sum())
@@ -37,7 +38,7 @@ class Examples:
     def batches(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """One epoch. Examples of like length go together, so that little is padding."""
         order = random.permutation(len(self))
-        order = order[np.argsort(self.lengths[order], kind="stable")]
+        order = order[np.argsort(self.histories.lengths[order], kind="stable")]
         groups: list[NDArray[np.int64]] = []
         for fold in np.unique(self.folds):
             members = order[self.folds[order] == fold]
@@ -46,7 +47,5 @@ class Examples:
             yield self.batch(groups[group])
 
     def batch(self, examples: NDArray[np.int64]) -> Batch:
-        positions, lengths = self.positions[examples], self.lengths[examples]
-        back = np.arange(lengths.max(), 0, -1)
-        clicks = self.log.clicks[positions[:, None] - back] * (back <= lengths[:, None])
-        return Batch(clicks, self.log.clicks[positions], positions, int(self.folds[examples[0]]))
+        places, fold = self.histories.ends[examples], int(self.folds[examples[0]])
+        return Batch(self.histories.inputs(examples), self.log.clicks[places], places, fold)

@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from training.counting.global_graph import cross_fitted_graphs
+from model_store.tables import Tables
 from training.fitting.examples import Batch, Examples
 from training.fitting.hardware import Hardware
-from training.fitting.item_table import ItemTable
+from training.fitting.item_weights import ItemWeights
 from training.fitting.loss import Lookup, NegativeSampler, sampled_softmax
 from training.fitting.schedule import Schedule
-from training.networks.base import Tables, unit
-from training.networks.scorer import Scorer
+from training.models.networks.base import unit
+from training.models.networks.scorer import Scorer
 from training.progress import Progress, silent
 from training.sessions import Sessions
+from training.tables.global_graph import cross_fitted_graphs
 
 CURVE_POINTS = 40
 
@@ -41,7 +42,7 @@ class Trainer:
     ) -> None:
         device = hardware.device
         self.scorer, self.schedule, self.hardware = scorer.to(device).train(), schedule, hardware
-        self.items = ItemTable(weights.to(device), hardware.dtype)
+        self.items = ItemWeights(weights.to(device), hardware.dtype)
         self.examples = Examples(log)
         scorer.network.prepare_for(len(log.clicks), device)
         self.sampler = NegativeSampler(log)
@@ -49,12 +50,13 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             scorer.parameters(), weight_decay=schedule.weight_decay, fused=True
         )
-        self.tables = {name: table.to(device) for name, table in tables.items()}
-        self.tables["vectors"] = self.items.vectors
-        graphs = cross_fitted_graphs(log) if "neighbours" in scorer.network.tables else []
-        self.fold_tables = {
-            fold: {name: torch.as_tensor(table).to(device) for name, table in g._asdict().items()}
-            for fold, g in enumerate(graphs)
+        self.tables = tables.for_graphs(lambda table: torch.tensor(table, device=device))
+        self.tables.vectors = self.items.vectors
+        graphs = cross_fitted_graphs(log) if scorer.network.reads_global_graph else []
+        self.tables_by_fold = {
+            fold: self.tables
+            | Tables(**graph._asdict()).for_graphs(lambda table: torch.as_tensor(table).to(device))
+            for fold, graph in enumerate(graphs)
         }
 
     def batches(self) -> Iterator[Batch]:
@@ -85,17 +87,25 @@ class Trainer:
 
     def step(self, batch: Batch, pace: float, draws: int) -> Tensor:
         hardware = self.hardware
-        own = torch.as_tensor(np.column_stack([batch.targets, batch.clicks])).to(hardware.device)
+        own = torch.as_tensor(np.column_stack([batch.targets, batch.inputs.clicks])).to(
+            hardware.device
+        )
         negatives = self.sampler.draw(draws, self.random, hardware.device)
         used, places = torch.cat([own.flatten(), negatives.items]).unique(return_inverse=True)
         rows = self.items.rows(used)
         session = Lookup(hardware.share(own), hardware.share(places[: own.numel()].view(own.shape)))
-        tables = self.tables | self.fold_tables.get(batch.fold, {})
-        tables["target_positions"] = hardware.share(torch.as_tensor(batch.positions)).to(own.device)
+        tables = self.tables_by_fold.get(batch.fold, self.tables)
+        target_places = hardware.share(torch.as_tensor(batch.target_places)).to(own.device)
         vectors = unit(rows).to(hardware.dtype)
         with hardware.mixed_precision():
             loss = sampled_softmax(
-                self.scorer, tables, vectors, session, negatives, places[own.numel() :]
+                self.scorer,
+                tables,
+                vectors,
+                session,
+                negatives,
+                places[own.numel() :],
+                target_places,
             )
         self.optimiser.zero_grad()
         (loss / len(own)).backward()

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from training.networks.base import Tables, lookup
-from training.networks.scorer import Scorer
-from training.networks.session_graph import MASKED
+from model_store.tables import Tables
+from training.models.networks.base import lookup
+from training.models.networks.scorer import Scorer
+from training.models.networks.session_graph import MASKED
 from training.sessions import Sessions
 
 POPULARITY_POWER = 0.5
@@ -50,16 +51,17 @@ class Lookup(NamedTuple):
 
 def sampled_softmax(
     scorer: Scorer,
-    tables: Tables,
+    tables: Tables[Tensor],
     vectors: Tensor,
     session: Lookup,
     negatives: Negatives,
     negative_places: Tensor,
+    target_places: Tensor | None = None,
 ) -> Tensor:
     """The summed loss of a batch. `session` is [B, 1 + L]: the target, then the clicks."""
     own, own_vectors = session.items, lookup(vectors, session.places)
     clicks = own[:, 1:]
-    state = scorer.encode(clicks, own_vectors[:, 1:], tables)
+    state = scorer.encode(clicks, own_vectors[:, 1:], tables, target_places)
     own_logits = scorer.score(state, clicks, own, own_vectors)
     counted_earlier = (own.unsqueeze(2) == own.unsqueeze(1)).tril(-1).any(2)
     own_logits = own_logits.masked_fill(counted_earlier | (own == 0), MASKED)

@@ -17,8 +17,8 @@ from training.logs.overlap import find_duplicates
 from training.logs.rows import ITEM_FAULT, LoadedTable, Rows, workspace
 from training.logs.text_table import quoted
 from training.logs.times import TIME_MACROS, settle_spellings
-from training.period import period_of
 from training.sessions import Sessions
+from training.sessions.period import period_of
 
 VISITOR_GAP_MINUTES = 30.0
 MAX_EVENT_TYPES = 200
@@ -85,7 +85,7 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
     counts = {"events": len(clicks.item), "sessions": len(clicks.lengths()), "items": len(item_ids)}
     clicks, left_out = _filtered(clicks, types, selected, options)
     left_out["other_types"] += not_clicks
-    sessions = clicks.as_sessions(np.asarray(item_ids))
+    sessions = clicks.as_sessions(np.asarray(item_ids), list(types))
     reading = counts | report | {
         "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
         "duplicates": int(duplicate.sum()),

@@ -40,7 +40,7 @@ class Clicks:
         self.session[1:] = np.cumsum(idle | (self.session[1:] != self.session[:-1]))
         self.session[:1] = 0
 
-    def as_sessions(self, item_ids: NDArray[np.object_]) -> Sessions:
+    def as_sessions(self, item_ids: NDArray[np.object_], types: list[str]) -> Sessions:
         """Order the sessions by their last click, and number the items as they first appear."""
         lengths = self.lengths()
         ends = np.cumsum(lengths)
@@ -61,5 +61,7 @@ class Clicks:
             clicks=np.argsort(by_appearance).astype(np.int32)[items],
             offsets=offsets,
             times=self.seconds[at] if np.isfinite(self.seconds).all() and not mixed else None,
+            kinds=self.kind[at] if types else None,
+            type_names=[None, *types],
             some_times=self.seconds[dated] if mixed else None,
         )

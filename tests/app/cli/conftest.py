@@ -2,7 +2,7 @@ import pytest
 
 from tests.app.servers import copy_store
 from training.logs.synthetic import write_shop
-from training.simulator import simulate
+from training.sessions.simulator import simulate
 
 
 @pytest.fixture(scope="session")

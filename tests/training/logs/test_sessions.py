@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from training.cutoff import newest_click
+from training.sessions.cutoff import newest_click
 from training.logs import LogError, LogOptions, read_log
 
 T = 1_710_000_000

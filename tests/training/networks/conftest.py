@@ -8,7 +8,7 @@ from model_store import ModelStore
 from nextclick.catalogue import Product
 from tests.text_encoder import write_text_encoder
 from training.options import MODEL_NAMES, TrainOptions
-from training.pipeline import train
+from training.train import train
 from training.sessions import Sessions
 
 RING = [f"item-{number}" for number in range(150)]

@@ -12,12 +12,12 @@ from safetensors.torch import load_file
 from nextclick import Query, Recommender
 from nextclick.query import QueryError
 from tests.app.servers import Server, copy_store
-from training.blending.blend import Blend
+from training.models.blend import Blend
 from training.export.check import as_tensors
-from training.models import BASELINES, NetworkModel
-from training.networks import NETWORKS
-from training.networks.scorer import Scorer
-from training.recipe import CHECKPOINT_FILE
+from training.models.model import BASELINES, NetworkModel
+from training.models.networks import NETWORKS
+from training.models.networks.scorer import Scorer
+from training.fitting.plan import CHECKPOINT_FILE
 
 SOFTWARE_VULKAN = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 HEAVY = {"MatMul", "FusedMatMul", "Gemm", "Softmax", "TopK", "ReduceSum", "Sigmoid", "Tanh"}

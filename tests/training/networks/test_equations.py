@@ -8,15 +8,15 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from training.networks import NETWORKS
-from training.networks.base import UNIT_GAIN, unit
-from training.networks.corgi import ContentCache
-from training.networks.fgnn import incoming_weights
-from training.networks.gce_gnn import edge_types
-from training.networks.scorer import Scorer
-from training.networks.session_graph import SessionGraph
-from training.networks.sr_gnn import averaging_matrices
-from training.text.tables import TOKEN_WIDTH, TOKENS
+from training.models.networks import NETWORKS
+from training.models.networks.base import UNIT_GAIN, unit
+from training.models.networks.corgi import ContentCache
+from training.models.networks.fgnn import incoming_weights
+from training.models.networks.gce_gnn import edge_types
+from training.models.networks.scorer import Scorer
+from training.models.networks.session_graph import SessionGraph
+from training.models.networks.sr_gnn import averaging_matrices
+from training.tables.text.tables import TOKEN_WIDTH, TOKENS
 
 ITEMS, WIDTH = 9, 16
 SESSIONS = [[3], [3, 3], [1, 2, 3, 2, 4], [1, 2, 1, 2, 2], [8, 5, 5, 7, 8, 5, 1, 7]]

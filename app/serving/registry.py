@@ -1,0 +1,146 @@
+"""The versions that this worker holds, and the switch to a newly promoted one."""
+
+import asyncio
+import ctypes
+import gc
+import logging
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+from app import metrics
+from app.settings import Settings
+from app.storage.stock import Stock
+from model_store import ModelStore
+from model_store.disk import replace_text
+from model_store.errors import NextclickError
+from nextclick import Recommender
+
+FIRST_RETRY_SECONDS = 2
+LAST_RETRY_SECONDS = 120
+HANDOVER_SECONDS = 0.1  # For the requests in hand to finish with the old version.
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Refused:
+    version: str
+    reason: str
+    wait: float
+    retry_at: float
+    """A refused version is tried again, ever less often: its copy may be on the way."""
+
+
+class ModelRegistry:
+    def __init__(self, settings: Settings, stock: Stock, last_good: Path | None = None) -> None:
+        """Load the versions, blocking.
+
+        `last_good` is a file that a server's workers share. With it, a worker that is replaced
+        while the promoted version is refused can start on the one that the others serve.
+        """
+        self._settings = settings
+        self._store = ModelStore(settings.store)
+        self._stock = stock
+        self._last_good = last_good
+        self._holds: dict[Recommender, ExitStack] = {}
+        self.refusal: Refused | None = None
+        self.versions_served: set[str] = set()
+        try:
+            self.live = self._load(self._store.live())
+        except NextclickError:
+            if last_good is None or not last_good.exists():
+                raise
+            self.live = self._load(last_good.read_text())
+        self.canary = self._load(settings.canary_version) if settings.canary_version else None
+        self.shadow = self._load(settings.shadow_version) if settings.shadow_version else None
+
+    def by_role(self) -> dict[str, Recommender]:
+        roles = {"live": self.live, "canary": self.canary, "shadow": self.shadow}
+        return {role: held for role, held in roles.items() if held is not None}
+
+    def for_session(self, session_id: str) -> Recommender:
+        if self.canary is None:
+            return self.live
+        # Salted, so that every canary is not tried on the same visitors.
+        salted = f"{self._settings.canary_version}/{session_id}".encode()
+        draw = int.from_bytes(blake2b(salted, digest_size=4).digest()) / 2**32
+        return self.canary if draw < self._settings.canary_share else self.live
+
+    async def start(self) -> None:
+        for role, recommender in self.by_role().items():
+            await self._stock.attach(recommender)
+            self._announce(role, recommender)
+
+    async def follow_store(self) -> None:
+        """Switch to the promoted version, if it is a new one and it loads."""
+        trained_at = self.live.manifest.trained_at or self.live.manifest.created_at
+        metrics.MODEL_AGE.set(time.time() - trained_at.timestamp())
+        promoted = await asyncio.to_thread(self._store.live)
+        if self.refusal and self.refusal.version != promoted:
+            self.refusal = None
+        is_due = self.refusal is None or time.monotonic() >= self.refusal.retry_at
+        if promoted and promoted != self.live.manifest.version and is_due:
+            try:
+                loaded = await asyncio.to_thread(self._load, promoted)
+            except Exception as error:  # Whatever is wrong with it, the old one goes on serving.
+                self._refuse(promoted, error)
+            else:
+                await self._switch_to(loaded)
+                await asyncio.sleep(HANDOVER_SECONDS)
+                await asyncio.to_thread(_return_memory)
+        metrics.MODEL_REFUSED.set(self.refusal is not None)
+
+    def _load(self, version: str | None) -> Recommender:
+        version = version or self._store.open().name  # Explains a store with no live version.
+        with ExitStack() as hold:
+            hold.enter_context(self._store.hold(version))
+            recommender = Recommender.load(
+                self._store,
+                version,
+                device=self._settings.device,
+                threads=self._settings.threads,
+            )
+            self._holds[recommender] = hold.pop_all()
+        return recommender
+
+    async def _switch_to(self, loaded: Recommender) -> None:
+        await self._stock.attach(loaded)
+        old, self.live, self.refusal = self.live, loaded, None
+        self._stock.detach(old)
+        self._holds.pop(old).close()
+        _count_worker("live", old, 0)
+        self._announce("live", loaded)
+
+    def _announce(self, role: str, recommender: Recommender) -> None:
+        manifest = recommender.manifest
+        self.versions_served.add(manifest.version)
+        _count_worker(role, recommender, 1)
+        metrics.MODELS_LOADED.inc()
+        details = manifest.version, manifest.model, recommender.device
+        logger.info("The %s model is version %s (%s), on %s.", role, *details)
+        if role == "live" and self._last_good:
+            with suppress(OSError):  # A full disk must not stop a release.
+                replace_text(self._last_good, manifest.version)
+
+    def _refuse(self, version: str, error: Exception) -> None:
+        wait = 2 * self.refusal.wait if self.refusal else FIRST_RETRY_SECONDS
+        wait = min(wait, LAST_RETRY_SECONDS)
+        self.refusal = Refused(version, str(error), wait, time.monotonic() + wait)
+        metrics.MODELS_REFUSED.inc()
+        serving = self.live.manifest.version
+        logger.error("Refused version %s; still serving %s. %s", version, serving, error)
+
+
+def _count_worker(role: str, recommender: Recommender, count: int) -> None:
+    manifest = recommender.manifest
+    metrics.MODEL_INFO.labels(role, manifest.version, manifest.model, recommender.device).set(count)
+
+
+def _return_memory() -> None:
+    """glibc keeps what the old version has freed, so a worker would grow with each release."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

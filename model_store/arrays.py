@@ -1,0 +1,124 @@
+"""Arrays on disk, memory-mapped so that all workers share one copy, and strings held in them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from xxhash import xxh3_64_intdigest
+
+Array = NDArray[Any]
+Items = NDArray[np.int32]
+"""Item indices. 0 is no item: it pads sessions and lists."""
+
+# This byte is never part of UTF-8. It ends each stored name, so that one which is too long, or
+# which ends in NUL, cannot pass for another in a fixed-width array.
+END = b"\xff"
+
+
+def map_array(path: Path) -> Array:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def write_array(path: Path, array: Array) -> None:
+    """Write through a stream that numpy cannot bypass, so that a full disk is reported as one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        header = np.lib.format.header_data_from_array_1_0(array := np.ascontiguousarray(array))
+        np.lib.format.write_array_header_1_0(file, header)
+        file.write(array.data)
+
+
+def resized(array: Array, rows: int) -> Array:
+    """Cut short, or padded with zeros."""
+    if rows <= len(array):
+        return array[:rows]
+    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+
+
+def unit_rows(vectors: Array) -> Array:
+    """Scaled to length 1; a zero row stays zero."""
+    scaled: Array = vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
+    return scaled
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Names:
+    """Strings and their indices, with no dictionary for each worker to build.
+
+    They are found by their sorted hashes: searching the strings themselves misses the processor's
+    cache at nearly every step.
+    """
+
+    values: Array
+    order: Items
+    hashes: Array
+    most_alike: Array
+    """One number: how many strings share a hash, which is all but always 1."""
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> Self:
+        """The first of `names` must be the empty string, which stands for any unknown one."""
+        encoded = [text.encode() + END for text in names]
+        hashes = _hashes_of(encoded)
+        order = np.argsort(hashes).astype(np.int32)
+        most_alike = np.unique(hashes, return_counts=True)[1].max(keepdims=True)
+        return cls(np.array(encoded), order, hashes[order], most_alike)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names(np.arange(len(self))))
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self.indices([name])[0])
+
+    def indices(self, names: Iterable[str]) -> Items:
+        """0 for those that are unknown."""
+        encoded = [name.encode(errors="surrogatepass") + END for name in names]
+        keys, found = np.array(encoded, self.values.dtype), np.zeros(len(encoded), np.int32)
+        first = self.hashes.searchsorted(_hashes_of(encoded))
+        for step in range(self.most_alike.item()):
+            nearest = self.order.take(first + step, mode="clip")
+            found |= nearest * (self.values[nearest] == keys)
+        return found
+
+    def names(self, indices: Array | Sequence[int]) -> list[str]:
+        return [
+            name[:-1].decode() for name in self.values.take(np.asarray(indices, np.intp)).tolist()
+        ]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ragged:
+    """Rows of unequal length, held end to end."""
+
+    values: Array
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rows: Iterable[bytes], dtype: DTypeLike = np.uint8) -> Self:
+        rows = list(rows)
+        values: Array = np.frombuffer(b"".join(rows), dtype)
+        return cls(values, np.cumsum([0, *map(len, rows)]) // values.itemsize)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> Array:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    def rows_holding(self, text: bytes) -> Iterator[int]:
+        pattern, position = re.compile(re.escape(text)), 0
+        while position < len(self.values) and (found := pattern.search(self.values.data, position)):
+            row = int(np.searchsorted(self.offsets, found.start(), side="right")) - 1
+            yield row
+            position = int(self.offsets[row + 1])
+
+
+def _hashes_of(encoded: Sequence[bytes]) -> Array:
+    return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))

@@ -1,0 +1,1 @@
+"""Ways to find the allowed items that are worth scoring for a session."""

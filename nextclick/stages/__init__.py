@@ -1,0 +1,1 @@
+"""The four stages that every list passes through: candidates, scoring, rules and the page."""

@@ -1,1 +1,0 @@
-"""The second stage: a small network that corrects scores with counts and text."""

@@ -1,0 +1,146 @@
+"""Building a version: a fit to validate, the second stage, a refit on everything, the export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from safetensors.torch import save
+
+from model_store import DataSummary, Manifest, ModelStore, Version
+from model_store.errors import NextclickError
+from model_store.manifest import EncoderRecord, TrainingSettings
+from model_store.tables import Tables
+from nextclick import Recommender
+from nextclick.catalogue import Product
+from training.evaluation.validation import ValidationRun
+from training.export.check import check_export
+from training.export.draft import describe, sample_queries, store_reference_scores, write_draft
+from training.export.graphs import export_graphs
+from training.export.scratch import ScratchEngines
+from training.fitting.hardware import Hardware
+from training.fitting.plan import CHECKPOINT_FILE, TrainingPlan
+from training.fitting.second_stage import fit_second_stage
+from training.models.model import Model, NetworkModel
+from training.models.networks import NETWORKS
+from training.models.networks.base import NetworkConfig
+from training.models.networks.session_graph import MAX_CLICKS
+from training.options import TrainOptions
+from training.progress import Progress
+from training.sessions import Sessions
+from training.sessions.cutoff import cutoff_of, sessions_after
+from training.sessions.holdout import Holdout
+from training.sessions.numbering import clicked_items, number_items, renumber
+from training.tables.item_tables import ItemTables
+from training.tables.text.reading import read_text
+
+MIN_UNSEEN_SESSIONS = 100
+
+
+@dataclass(frozen=True)
+class Builder:
+    store: ModelStore
+    options: TrainOptions
+    hardware: Hardware
+    progress: Progress
+    config: NetworkConfig | None = None
+
+    def build(
+        self, log: Sessions, catalogue: Mapping[str, Product], folder: Path, scratch: Path
+    ) -> tuple[Recommender, ValidationRun] | None:
+        """The version in `folder`, and what validates it. None in torchrun's other processes."""
+        start, hardware, progress = self._warm_start(), self.hardware, self.progress
+        holdout, first_start = _hold_out(log, start)
+        # The items of the first fit come first, so that both fits share the tables of text.
+        item_ids = number_items(clicked_items(holdout.past), catalogue)
+        holdout = replace(holdout, past=renumber(holdout.past, item_ids))
+        log = renumber(log, number_items(item_ids, clicked_items(log)))
+
+        text, encoder = Tables(), None
+        if self.options.model in NETWORKS:
+            tokens = NETWORKS[self.options.model][0].reads_tokens
+            text, encoder = read_text(
+                item_ids, catalogue, self.store, self.options, tokens, start, progress
+            )
+        plan = TrainingPlan.of(log, self.options, text, self.config)
+        first = plan.train(holdout.past, hardware, first_start, "Training to validate", progress)
+        final = plan.train(log, hardware, start, "Refitting on everything", progress)
+        if hardware.rank > 0:
+            return None
+
+        manifest = first_manifest(log, plan, encoder, start)
+        manifest.learning_curve = list(first.learning_curve)
+        engines = ScratchEngines(scratch, manifest, sample_queries(holdout.past))
+        past = ItemTables.counted(holdout.past, catalogue, first.embeddings, text)
+        if isinstance(first.model, NetworkModel) and isinstance(final.model, NetworkModel):
+            engine = fit_second_stage(first.model, past, holdout, engines, first.blend_is_fitted)
+            final.model.adopt_second_stage(first.model)
+        else:
+            engine = engines.open(first.model, past.tables())
+        known = ItemTables.counted(log, catalogue, final.embeddings, text)
+        validation = ValidationRun(first.model, past, engine, holdout, engines, progress)
+        return write_version(folder, manifest, final.model, known, log), validation
+
+    def _warm_start(self) -> Version | None:
+        if not self.options.warm_start:
+            return None
+        live, model = self.store.open(), self.options.model
+        if live.manifest.model != model or model not in NETWORKS:
+            raise NextclickError(
+                f"--warm-start needs a live network of the same kind: the live model is "
+                f"{live.manifest.model}, and this run trains {model}."
+            )
+        return live
+
+
+def write_version(
+    folder: Path, manifest: Manifest, model: Model, known: ItemTables, log: Sessions
+) -> Recommender:
+    tables, sample = known.tables(), sample_queries(log)
+    graphs = export_graphs(model, tables)
+    engine = write_draft(folder, describe(manifest, known), tables, graphs, sample)
+    check_export(model, engine, sample)
+    store_reference_scores(engine, sample)
+    (folder / CHECKPOINT_FILE).write_bytes(save(model.state_dict()))
+    return engine
+
+
+def first_manifest(
+    log: Sessions,
+    plan: TrainingPlan,
+    encoder: EncoderRecord | None = None,
+    start: Version | None = None,
+) -> Manifest:
+    return Manifest(
+        created_at=(now := datetime.now(UTC)),
+        trained_at=now,
+        model=plan.options.model,
+        parent=start and start.name,
+        max_clicks=MAX_CLICKS,
+        data=DataSummary(
+            events=len(log.clicks),
+            sessions=len(log),
+            items=len(log.item_ids) - 1,
+            cutoff=cutoff_of(log),
+            event_types=log.event_types,
+            synthetic=bool(log.reading.get("synthetic")),
+            reading=log.reading,
+        ),
+        settings=TrainingSettings(
+            network=plan.config.model_dump() if plan.config else None,
+            schedule=plan.schedule_from(start).model_dump(),
+            blend=plan.options.blend and plan.config is not None,
+            text_encoder=encoder,
+            trained_items=log.item_count,
+        ),
+    )
+
+
+def _hold_out(log: Sessions, start: Version | None) -> tuple[Holdout, Version | None]:
+    """The first fit may start from a version's weights only if the holdout is new to it."""
+    if start is not None:
+        unseen = sessions_after(log, start.manifest.data.cutoff)
+        holdout = Holdout.of(log, unseen)
+        if holdout.blending.usable_count + holdout.validation.usable_count >= MIN_UNSEEN_SESSIONS:
+            return holdout, start
+    return Holdout.of(log), None

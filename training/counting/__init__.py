@@ -1,1 +1,0 @@
-"""Tables counted from the clicks: the global graph, co-visits and popularity."""

@@ -1,0 +1,188 @@
+"""The checks of the release gate. Each says that it passed, failed or was skipped, and why."""
+
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from model_store import Check, Manifest
+from nextclick import Recommender
+from nextclick.rank_metrics import METRICS, hit
+from training.evaluation.replay import DEPTH, Ranks, replay
+from training.evaluation.summary import interval
+from training.sessions import Sessions
+from training.sessions.cutoff import reaches
+from training.tables.counts import COVISITS
+
+MARGIN = 0.02
+"""A loss under this share of the rival's figure is let through, since on a large log even the luck
+of a seed is statistically significant."""
+MIN_SESSIONS = 20
+MAX_EXAMPLES_A_SESSION = 10
+"""A longer session weighs no more than this in a comparison."""
+MIN_ITEM_SHARE, MIN_CLICK_SHARE = 0.5, 0.25
+"""A log with less than these shares of the live version's items or clicks looks truncated."""
+MIN_SHARE_OF_RECORD, MIN_SHARE_OF_LEAD = 0.75, 0.5
+LATEST_SESSIONS, MIN_KNOWN_SHARE, MIN_MIXED_SHARE = 1000, 0.1, 0.01
+MIN_SESSIONS_TO_DOUBT, MIN_SHARE_PREDICTED = 100, 0.4
+TRANSITIONS = 500
+DAY = 86_400
+
+
+def compare(
+    name: str,
+    ranks: Ranks,
+    rival: Ranks,
+    rival_name: str,
+    margin: float = MARGIN,
+    metrics: Sequence[str] = ("hr", "mrr"),
+) -> Check:
+    """Fails if the lists as served are clearly worse. Both are ranks of the same examples."""
+    if (sessions := len(np.unique(ranks.served().session))) < MIN_SESSIONS:
+        return Check.skipped(
+            name, f"Only {sessions} sessions are fit to compare with {rival_name}."
+        )
+    figures, is_worse = [], False
+    for metric in metrics:
+        mine, theirs, low, high = _difference(metric, ranks, rival)
+        is_worse |= high < -margin * theirs
+        figures.append(
+            f"{metric.upper()}@{DEPTH} {mine:.2%} against {theirs:.2%} "
+            f"(95% interval of the difference {100 * low:.2f} to {100 * high:.2f} points)"
+        )
+    verdict = "clearly worse" if is_worse else "not clearly worse"
+    detail = f"As served, it is {verdict} than {rival_name}: {'; '.join(figures)}."
+    return Check.judged(name, not is_worse, detail)
+
+
+def check_log_size(new: Manifest, log: Sessions, live: Manifest) -> Check:
+    """Counts the items clicked, since a full catalogue file must not hide a truncated log."""
+    now, before = new.settings.trained_items, live.settings.trained_items
+    ends, live_ends = new.data.cutoff, live.data.cutoff
+    slack = np.clip(live.settings.clock.span / 10, DAY, 30 * DAY)
+    if now < MIN_ITEM_SHARE * before:
+        fault = f"Its catalogue has collapsed: the log has {now:,} items, against {before:,}"
+    elif (
+        ends
+        and live_ends
+        and (live_ends - ends).total_seconds() > slack
+        and not reaches(log, live_ends)
+    ):
+        fault = f"Its log ends on {ends:%Y-%m-%d}, against {live_ends:%Y-%m-%d}"
+    elif new.parent is None and new.data.events < MIN_CLICK_SHARE * live.data.events:
+        fault = f"Its log has {new.data.events:,} clicks, against {live.data.events:,}"
+    else:
+        return Check.judged(
+            "log size", True, "The log is not much shorter than the live version's."
+        )
+    return Check.judged(
+        "log size", False, f"{fault} for the live version. Was the export cut short?"
+    )
+
+
+def check_record(ranks: Ranks, covisit: Ranks, live: Manifest, same_period: bool) -> Check:
+    """Against what the live model scored when it was validated, on other sessions.
+
+    Periods differ in how hard they are, so what carries over is the lead over covisit. The score
+    itself is compared only where nothing shows the sessions to be from a later period.
+    """
+    name = "validation record"
+    if live.validation is None or not live.validation.served.examples:
+        return Check.skipped(name, "The live model's validation figures are not in the store.")
+    if len(np.unique(ranks.served().session)) < MIN_SESSIONS:
+        return Check.skipped(name, "There are too few validation sessions.")
+    for metric in ("hr", "mrr"):
+        record = live.validation.served.of(metric)
+        its_covisit = live.baselines["covisit"].served.of(metric)
+        mine, theirs, _, lead = _difference(metric, ranks, covisit, each_session_capped=False)
+        is_lower = same_period and theirs + lead < MIN_SHARE_OF_RECORD * record
+        lead_then = record / its_covisit - 1 if its_covisit else 0
+        if is_lower or (lead_then > MARGIN and lead < MIN_SHARE_OF_LEAD * lead_then * theirs):
+            return Check.judged(
+                name,
+                False,
+                f"It validates clearly worse than the live model did: {metric.upper()}@{DEPTH} as "
+                f"served is {mine:.2%} beside covisit's {theirs:.2%}, and was {record:.2%} beside "
+                f"{its_covisit:.2%}.",
+            )
+    return Check.judged(name, True, "It validates about as well as the live model did, or better.")
+
+
+def check_item_ids(log: Sessions, known: Container[str]) -> Check:
+    """Fails if the latest clicks are on other ids than the live version has.
+
+    When a shop's range turns over, visitors click old and new items in one session. When ids are
+    spelt another way, no session holds both.
+    """
+    is_known = np.array([item_id in known for item_id in log.item_ids])[log.clicks]
+    first = log.offsets[max(len(log) - LATEST_SESSIONS, 0)]
+    share = is_known[first:].mean()
+    some, every = (each.reduceat(is_known, log.offsets[:-1]) for each in (np.maximum, np.minimum))
+    passed = share >= MIN_KNOWN_SHARE or (some & ~every).sum() > MIN_MIXED_SHARE * (~every).sum()
+    detail = f"The live version knows the items of {share:.0%} of the latest clicks."
+    if not passed:
+        unknown = log.item_ids[log.clicks[~is_known][-1]]
+        detail += f" Are ids such as {unknown!r} spelt differently?"
+    return Check.judged("item ids", bool(passed), detail)
+
+
+def check_new_clicks(log: Sessions, live: Recommender, validated: Manifest) -> Check:
+    """Fails if the live version can hardly predict these clicks, as when columns are mixed up."""
+    name = "new clicks"
+    latest = log.split(max(len(log) - LATEST_SESSIONS, 0))[1]
+    used = np.flatnonzero(latest.clicks_per_item)
+    is_known = np.zeros(len(log.item_ids), bool)
+    items = live.item_ids.indices(log.item_ids[code] for code in used.tolist())
+    is_known[used] = live.tables.click_counts[items, 0] > 0
+    latest = latest.keep_clicks(
+        is_known[latest.clicks] & (latest.depth_of_click <= MAX_EXAMPLES_A_SESSION)
+    )
+    record = validated.validation and validated.validation.served.of("hr")
+    ranks = replay(live, latest).served() if record and latest.usable_count else None
+    if not record or ranks is None or len(np.unique(ranks.session)) < MIN_SESSIONS_TO_DOUBT:
+        return Check.skipped(name, "Too little is known to tell how predictable they should be.")
+    hits = hit(ranks.served_rank, DEPTH)
+    passed = interval(hits, ranks.session)[1] >= MIN_SHARE_PREDICTED * record
+    detail = (
+        f"The live version's lists hold {hits.mean():.0%} of the new clicks, against {record:.0%} "
+        f"when it was validated.{'' if passed else ' Are the columns mixed up?'}"
+    )
+    return Check.judged(name, passed, detail)
+
+
+def check_transitions(
+    new: Recommender, live: Recommender, margin: float, items_may_go: bool = False
+) -> Check:
+    """Does it still know what the live version's visitors most often did after popular items?
+
+    This needs no times and no new sessions. The live version has learnt these very clicks, so the
+    margin has to be wide. With `items_may_go`, only items that both have seen clicked count.
+    """
+    ids, popularity = live.item_ids, live.tables.popularity
+    sources = np.argsort(-popularity)[: 10 * TRANSITIONS].astype(np.int32)
+    partners = live.tables.covisits[sources]
+    next_clicks = live.tables.covisit_counts[sources, :COVISITS] * (partners != sources[:, None])
+    targets = partners[np.arange(len(sources)), next_clicks.argmax(1)]
+    pairs = np.column_stack([sources, targets])[next_clicks.max(1) > 1]
+    if items_may_go:
+        in_new = new.item_ids.indices(ids.names(pairs.ravel())).reshape(-1, 2)
+        pairs = pairs[(new.tables.click_counts[in_new, 0] >= 3).all(1)]
+    name, rival = "common transitions", f"the live version {live.manifest.version}"
+    if not len(pairs):
+        return Check.skipped(name, "No pair of items that both versions know was clicked twice.")
+    sessions = Sessions.from_lists(map(ids.names, pairs[:TRANSITIONS]))
+    mine, theirs = replay(new, sessions), replay(live, sessions)
+    # Which of several likely clicks was the commonest is luck, so only the hit rate is compared.
+    return compare(name, mine, theirs, f"{rival} on its commonest next clicks", margin, ["hr"])
+
+
+def _difference(
+    metric: str, ranks: Ranks, rival: Ranks, each_session_capped: bool = True
+) -> tuple[float, float, float, float]:
+    """Both figures as served, and the paired 95% interval of their difference."""
+    ranks, rival = ranks.served(), rival.served()
+    weights = np.ones(len(ranks.session))
+    if each_session_capped:
+        weights = (MAX_EXAMPLES_A_SESSION / np.bincount(ranks.session)[ranks.session]).clip(max=1)
+    mine, theirs = (METRICS[metric](each.served_rank, DEPTH) for each in (ranks, rival))
+    low, high = interval(mine - theirs, ranks.session, weights)
+    return np.average(mine, weights=weights), np.average(theirs, weights=weights), low, high

@@ -1,0 +1,72 @@
+"""The release gate: which checks a trained version faces, and which a refreshed one."""
+
+from model_store import Check, Manifest, ModelStore
+from nextclick import Recommender
+from training.evaluation import checks
+from training.evaluation.rival import find_rival, validated_version
+from training.evaluation.summary import summarise
+from training.evaluation.validation import ValidationRun
+from training.sessions import Sessions
+from training.sessions.period import period_of
+
+NOT_COMPARED = Check.judged(
+    "live version", False, "It cannot be compared with the live version, which is damaged."
+)
+TRAINING_MARGIN, REFRESH_MARGIN = 0.5, 0.25
+"""The share of the live version's common transitions that each may lose."""
+
+
+def judge_training(
+    new: Recommender, log: Sessions, validation: ValidationRun, store: ModelStore
+) -> Manifest:
+    """The new version's manifest, with its figures and the gate's checks."""
+    ranks, baselines = validation.ranks(), validation.baseline_ranks()
+    covisit, manifest, rival = baselines["covisit"], new.manifest, find_rival(store)
+    found = [checks.compare("covisit", ranks, covisit, "covisit")]
+    if rival is None:
+        found += [NOT_COMPARED] if store.live() else []
+    elif rival.manifest.data.synthetic and not manifest.data.synthetic:
+        found.append(Check.skipped("live version", "It was trained on a synthetic shop."))
+    else:
+        compared = _compare_engines(new, log, validation, rival.engine)
+        same_period = compared[0].outcome == "skipped"
+        compared.append(checks.check_record(ranks, covisit, rival.validated, same_period))
+        if all(check.outcome == "skipped" for check in compared):
+            compared.append(NOT_COMPARED)
+        found += checks.check_log_size(manifest, log, rival.manifest), *compared
+    results = {
+        "validation": summarise(ranks),
+        "baselines": {name: summarise(its_ranks) for name, its_ranks in baselines.items()},
+        "checks": found,
+    }
+    return manifest.model_copy(update=results)
+
+
+def judge_refresh(
+    new: Recommender, log: Sessions | None, live: Recommender, store: ModelStore
+) -> Manifest:
+    """`log` holds the sessions that the refresh has added."""
+    found = [checks.check_transitions(new, live, REFRESH_MARGIN)]
+    if log is not None and log.usable_count < checks.MIN_SESSIONS:
+        found.append(Check.skipped("new clicks", "There are too few new sessions to judge."))
+    elif log is not None:
+        listed = {*live.item_ids, *(product.item_id for product in new.catalogue.products())}
+        found.append(checks.check_item_ids(log, listed))
+        found.append(checks.check_new_clicks(log, live, validated_version(store, live.manifest)))
+    return new.manifest.model_copy(update={"checks": found})
+
+
+def _compare_engines(
+    new: Recommender, log: Sessions, validation: ValidationRun, live: Recommender | None
+) -> list[Check]:
+    if live is None:
+        return [Check.skipped("live version's lists", "No release can be loaded.")]
+    period, cutoff = period_of(log), live.manifest.data.cutoff
+    # A log that reaches well back into the live version's must still have its popular items.
+    lately = live.manifest.settings.clock.span / 10
+    overlaps = bool(period and cutoff and period.start < cutoff.timestamp() - lately)
+    return [
+        validation.against(live),
+        checks.check_item_ids(log, set(live.item_ids)),
+        checks.check_transitions(new, live, TRAINING_MARGIN, items_may_go=not overlaps),
+    ]

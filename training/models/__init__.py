@@ -1,0 +1,1 @@
+"""What a version's graphs compute: the networks, the blend and the baselines."""

@@ -1,0 +1,66 @@
+"""Setting the latest sessions aside: first to fit the blend, then to validate."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model_store.errors import NextclickError
+from training.sessions.log import Sessions
+
+SHARE, MAX_EXAMPLES = 0.07, 75_000
+"""This share of a log's examples is held out, but never more than this many."""
+SMALL_LOG_SHARE, ENOUGH_EXAMPLES = 0.2, 6000
+"""A small log gives up to this larger share, in order to reach this many examples."""
+ENOUGH_SESSIONS = 300
+LONG_SESSION = 100
+MIN_SESSIONS = 50
+
+
+@dataclass(frozen=True)
+class Holdout:
+    past: Sessions
+    blending: Sessions
+    validation: Sessions
+
+    @classmethod
+    def of(cls, log: Sessions, eligible: NDArray[np.bool_] | None = None) -> Self:
+        """Whole sessions, by time. Any that are not `eligible` stay in the past."""
+        # A few crawlers' sessions would otherwise be all that is held out.
+        ordinary = log.lengths <= max(LONG_SESSION, np.quantile(log.lengths, 0.9))
+        pool = log.keep_sessions(ordinary)
+        sessions = min(max(pool.usable_count // 5, 9), ENOUGH_SESSIONS)
+        at_least = min(SMALL_LOG_SHARE * pool.example_count, ENOUGH_EXAMPLES)
+        wanted = min(max(SHARE * pool.example_count, at_least), MAX_EXAMPLES)
+        first = np.flatnonzero(ordinary)[_first_of_latest(pool, wanted, sessions)]
+        latest = (np.arange(len(log)) >= first) & ordinary
+        latest &= True if eligible is None else eligible
+        held = log.keep_sessions(latest)
+        cut = _first_of_latest(held, held.example_count / 3, min(sessions, held.usable_count) // 3)
+        return cls(log.keep_sessions(~latest), *held.split(cut))
+
+
+def check_size(log: Sessions) -> None:
+    if log.usable_count < MIN_SESSIONS:
+        raise NextclickError(
+            f"Training needs at least {MIN_SESSIONS} sessions of two clicks or more, and this log "
+            f"has {log.usable_count:,}. Export a longer period, or check the session column with "
+            "`inspect`."
+        )
+    if log.item_count < 2:
+        raise NextclickError(
+            "Every click of this log is on one item. Check the item column with `inspect`."
+        )
+
+
+def _first_of_latest(log: Sessions, examples: float, sessions: int) -> int:
+    """Where the latest sessions begin that hold this many examples, in at least this many sessions.
+
+    Each side keeps a session with examples, if there are two.
+    """
+    usable = np.flatnonzero(log.lengths > 1)
+    so_far = np.cumsum(log.lengths[usable] - 1)
+    first = int(np.searchsorted(so_far, log.example_count - examples, side="right"))
+    first = min(max(min(first, len(usable) - sessions), 1), len(usable) - 1)
+    return int(usable[first]) if len(usable) else 0

@@ -1,0 +1,26 @@
+"""Giving items the indices that a version's tables go by."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from training.sessions.log import Sessions
+
+
+def number_items(*groups: Iterable[str]) -> list[str]:
+    """The padding, then each item where it first appears."""
+    return list(dict.fromkeys(chain([""], *groups)))
+
+
+def clicked_items(log: Sessions) -> list[str]:
+    return [log.item_ids[code] for code in np.flatnonzero(log.clicks_per_item).tolist()]
+
+
+def renumber(log: Sessions, item_ids: Sequence[str]) -> Sessions:
+    """The log in those indices. Clicks on other items are left out."""
+    index = {item_id: number for number, item_id in enumerate(item_ids)}
+    codes = np.array([index.get(item_id, 0) for item_id in log.item_ids], np.int32)
+    log = replace(log, item_ids=item_ids, clicks=codes[log.clicks])
+    return log if log.clicks.all() else log.keep_clicks(log.clicks > 0)

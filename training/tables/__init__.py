@@ -1,0 +1,1 @@
+"""The tables of a version: counts, the global graph, text and item vectors."""

@@ -1,0 +1,105 @@
+"""What the blend and the counting baselines read: co-visits and popularity."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.sessions import Sessions
+from training.tables.pairs import PairBlock, pair_blocks, pick
+
+WINDOW = 8
+COVISITS = 32
+KINDS = ("next click", "later", "earlier", "either, lately")
+COVISIT_HALF_LIVES = np.array([np.inf, np.inf, np.inf, 0.1])
+CLICK_HALF_LIVES = np.array([np.inf, 0.1, 0.015])
+"""Both as fractions of the log's span."""
+PRIOR_CLICKS = 0.5
+POPULAR_CLICKS_A_SESSION = 3
+"""One session adds at most this many clicks to an item's popularity."""
+
+
+class Counts(NamedTuple):
+    covisits: NDArray[np.int32]  # [items, COVISITS], strongest first; 0 pads
+    covisit_counts: NDArray[np.float32]  # [items, KINDS, COVISITS]
+    covisit_totals: NDArray[np.float32]  # [items, KINDS], including pairs that did not fit
+    click_counts: NDArray[np.float32]  # [items, CLICK_HALF_LIVES]
+
+    def aged(self, elapsed: float) -> Counts:
+        fading = (0.5 ** (elapsed / COVISIT_HALF_LIVES)).astype(np.float32)
+        return Counts(
+            self.covisits,
+            self.covisit_counts * fading[:, None],
+            self.covisit_totals * fading,
+            self.click_counts * (0.5 ** (elapsed / CLICK_HALF_LIVES)).astype(np.float32),
+        )
+
+    def popularity(self) -> NDArray[np.float32]:
+        """Each item's share of the recent clicks."""
+        recent: NDArray[np.float32] = self.click_counts[:, 1] + 1e-3 * self.click_counts[:, 0]
+        recent /= recent.sum()
+        return recent
+
+    def log_popularity(self) -> NDArray[np.float32]:
+        """[items, CLICK_HALF_LIVES]: clicks against the typical item's, whatever the traffic."""
+        clicked = np.count_nonzero(self.click_counts[:, 0])
+        mean = self.click_counts.sum(0, dtype=np.float64) / clicked
+        relative: NDArray[np.float32] = np.log(
+            (self.click_counts + PRIOR_CLICKS) / (mean + PRIOR_CLICKS), dtype=np.float32
+        )
+        return relative
+
+
+def count(
+    log: Sessions,
+    ages: NDArray[np.float32],
+    earlier: Counts | None = None,
+    fresh: NDArray[np.bool_] | None = None,
+) -> Counts:
+    """The counts of `log`; or `earlier` with the log's `fresh` clicks added."""
+    items = len(log.item_ids)
+    counted = log.times_clicked_before < POPULAR_CLICKS_A_SESSION
+    if fresh is not None:
+        counted &= fresh
+    clicks = [
+        np.bincount(log.clicks, counted * 0.5 ** (ages / life), items) for life in CLICK_HALF_LIVES
+    ]
+    counts = Counts(
+        np.zeros((items, COVISITS), np.int32),
+        np.zeros((items, len(KINDS), COVISITS), np.float32),
+        np.zeros((items, len(KINDS)), np.float32),
+        np.column_stack(clicks).astype(np.float32),
+    )
+    if earlier is not None:
+        counts.click_counts[:] += earlier.click_counts
+        counts.covisit_totals[:] = earlier.covisit_totals
+    for block in pair_blocks(log, WINDOW, None if earlier is None else earlier.covisits, fresh):
+        _count_block(counts, block, ages, earlier)
+    return counts
+
+
+def _count_block(
+    counts: Counts, block: PairBlock, ages: NDArray[np.float32], earlier: Counts | None
+) -> None:
+    totals = counts.covisit_totals[block.items]
+    nearness = 1 / np.abs(block.distance)
+    lately = 0.5 ** (ages[block.click] / COVISIT_HALF_LIVES[3])
+    sources = block.source[block.pair[: len(block.click)]]
+    by_kind, strength = [], np.zeros(len(block.source))
+    weights_by_kind: list[NDArray[np.floating]] = [
+        nearness * (block.distance == 1),
+        nearness * (block.distance > 0),
+        nearness * (block.distance < 0),
+        np.sqrt(nearness) * lately,
+    ]
+    for kind, weights in enumerate(weights_by_kind):
+        totals[:, kind] += np.bincount(sources, weights, len(totals))
+        if earlier is not None:
+            present = earlier.covisits[block.items] > 0
+            weights = np.append(weights, earlier.covisit_counts[block.items, kind][present])
+        by_kind.append(block.total(weights))
+        strength += by_kind[-1] / (totals[block.source, kind] + 1)
+    chosen = block.heaviest(strength, COVISITS)
+    counts.covisits[block.items] = pick(block.target, chosen)
+    for kind, pair_counts in enumerate(by_kind):
+        counts.covisit_counts[block.items, kind] = pick(pair_counts, chosen)

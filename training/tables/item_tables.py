@@ -1,0 +1,124 @@
+"""What a version knows about its items. It can grow without the network being trained again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model_store import Version
+from model_store.arrays import Names, resized
+from model_store.manifest import Clock
+from model_store.tables import Tables, read_tables
+from nextclick.catalogue import Catalogue, Product, catalogue_tables
+from training.sessions import Sessions
+from training.tables.clock import advanced, ages_of, clock_of
+from training.tables.counts import KINDS, Counts, count
+from training.tables.global_graph import GlobalGraph, count_global_graph
+from training.tables.vectors import ItemEmbeddings, item_vectors
+
+SUGGESTED_COVISITS = 12
+NEW_ITEM_SHARE = 0.1
+"""Items that nobody has clicked are together taken to be, at most, this share of the demand."""
+NOTHING_KNOWN = -30.0
+
+
+@dataclass(frozen=True)
+class ItemTables:
+    item_ids: Sequence[str]
+    products: Mapping[str, Product]
+    clock: Clock
+    counts: Counts
+    graph: GlobalGraph
+    embeddings: ItemEmbeddings | None
+    """None for the counting baselines."""
+    text: Tables
+
+    @classmethod
+    def counted(
+        cls,
+        log: Sessions,
+        products: Mapping[str, Product],
+        embeddings: ItemEmbeddings | None,
+        text: Tables,
+    ) -> Self:
+        clock, text = clock_of(log), text.resized(len(log.item_ids))
+        counts, graph = count(log, ages_of(log, clock)), count_global_graph(log)
+        return cls(log.item_ids, products, clock, counts, graph, embeddings, text)
+
+    @classmethod
+    def read(cls, version: Version) -> Self:
+        tables, embeddings = read_tables(version.path), None
+        by_kind = tables.covisit_counts.reshape(len(tables.covisits), len(KINDS), -1)
+        if tables.has("network"):
+            embeddings = ItemEmbeddings(tables.trained_weights, tables.trained_clicks)
+        return cls(
+            list(tables.item_ids),
+            {product.item_id: product for product in Catalogue(tables).products()},
+            version.manifest.settings.clock,
+            Counts(tables.covisits, by_kind, tables.covisit_totals, tables.click_counts),
+            GlobalGraph(tables.neighbours, tables.neighbour_weights),
+            embeddings,
+            tables.only("text", "tokens"),
+        )
+
+    def grown(self, item_ids: Sequence[str]) -> Self:
+        """With empty rows for the ids that follow those it has."""
+        size, embeddings = len(item_ids), self.embeddings
+        return replace(
+            self,
+            item_ids=item_ids,
+            counts=Counts(*(resized(table, size) for table in self.counts)),
+            graph=GlobalGraph(*(resized(table, size) for table in self.graph)),
+            embeddings=embeddings and ItemEmbeddings(*(resized(each, size) for each in embeddings)),
+            text=self.text.resized(size),
+        )
+
+    def after(self, log: Sessions, fresh: NDArray[np.bool_] | None = None) -> Self:
+        """With more clicks counted: all of the log's, or its `fresh` ones."""
+        known = self.grown(log.item_ids)
+        clock, elapsed = advanced(self.clock, log)
+        counts = count(log, ages_of(log, clock), known.counts.aged(elapsed), fresh)
+        graph = count_global_graph(log, known.graph, fresh)
+        return replace(known, clock=clock, counts=counts, graph=graph)
+
+    @property
+    def clicked(self) -> NDArray[np.bool_]:
+        clicked: NDArray[np.bool_] = self.counts.click_counts[:, 0] > 0
+        return clicked
+
+    def tables(self) -> Tables:
+        """In the form that a version stores."""
+        counts = self.counts
+        tables: Tables = Tables(
+            item_ids=Names.of(self.item_ids),
+            has_vector=self.clicked,
+            popularity=counts.popularity(),
+            click_counts=counts.click_counts,
+            covisits=counts.covisits,
+            covisit_counts=counts.covisit_counts.reshape(len(self.item_ids), -1),
+            covisit_totals=counts.covisit_totals,
+            **self.graph._asdict(),
+        )
+        tables |= catalogue_tables(self.item_ids, self.products) | self.text
+        return tables | self._network_tables(self.embeddings) if self.embeddings else tables
+
+    def _network_tables(self, embeddings: ItemEmbeddings) -> Tables:
+        vectors = item_vectors(embeddings, self.graph, self.text)
+        has_vector, untrained = np.asarray(vectors.any(1)), embeddings.clicks == 0
+        new = has_vector & untrained & ~self.clicked
+        crowding = max(new.sum() / (NEW_ITEM_SHARE * has_vector.sum()), 1)
+        priors = np.where(has_vector, -np.log(crowding) * new, NOTHING_KNOWN)
+        suggestions = [self.counts.covisits[:, :SUGGESTED_COVISITS]]
+        if self.text.has("text"):
+            suggestions.append(self.text.text_neighbours)
+        return Tables(
+            vectors=vectors,
+            has_vector=has_vector,
+            priors=priors.astype(np.float32)[:, None],
+            suggestions=np.hstack(suggestions),
+            item_features=np.column_stack([self.counts.log_popularity(), untrained]),
+            trained_clicks=embeddings.clicks,
+            trained_weights=embeddings.weights,
+        )
