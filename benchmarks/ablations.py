@@ -10,18 +10,21 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.accuracy import without_blend
 from benchmarks.markdown import hr_and_mrr, table
+from model_store.tables import Tables
+from training.build import first_manifest
 from training.evaluation import evaluate
+from training.export.draft import sample_queries
+from training.export.scratch import ScratchEngines
 from training.fitting.hardware import open_hardware
-from training.sessions.holdout import Holdout
-from training.sessions.numbering import clicked_items, number_items, renumber
+from training.fitting.plan import TrainingPlan
+from training.fitting.second_stage import fit_second_stage
 from training.logs import read_log
 from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
-from training.train import first_manifest
-from training.progress import silent
-from training.fitting.plan import TrainingPlan
 from training.sessions import Sessions
-from training.evaluation.validation import ValidationRun
+from training.sessions.holdout import Holdout
+from training.sessions.numbering import clicked_items, number_items, renumber
+from training.tables.item_tables import ItemTables
 
 VARIANTS = {
     "default": GceGnnConfig(),
@@ -32,16 +35,16 @@ VARIANTS = {
 
 
 def row(name: str, log: Sessions, epochs: int | None) -> list[str]:
-    holdout, recipe = (
-        Holdout.of(log),
-        TrainingPlan.of(log, TrainOptions(epochs=epochs), {}, VARIANTS[name]),
-    )
+    plan = TrainingPlan.of(log, TrainOptions(epochs=epochs), Tables(), VARIANTS[name])
+    holdout = Holdout.of(log)
     past = renumber(holdout.past, number_items(clicked_items(holdout.past)))
     holdout = replace(holdout, past=past)
     with open_hardware() as hardware, TemporaryDirectory() as one, TemporaryDirectory() as two:
-        trained = recipe.train(past, hardware)
-        trial = ValidationRun(Path(one), first_manifest(log, recipe), trained, holdout, {}, {}, silent)
-        engines = without_blend(trial.engine, trained.model, Path(two)), trial.engine
+        trained = plan.train(past, hardware)
+        known = ItemTables.counted(past, {}, trained.embeddings, Tables())
+        scratch = ScratchEngines(Path(one), first_manifest(log, plan), sample_queries(past))
+        blended = fit_second_stage(trained.model, known, holdout, scratch, fitted_before=False)
+        engines = without_blend(blended, trained.model, Path(two)), blended
         return [name, *(hr_and_mrr(evaluate(engine, holdout.validation)) for engine in engines)]
 
 

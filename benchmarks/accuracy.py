@@ -15,24 +15,24 @@ from tempfile import TemporaryDirectory
 from safetensors.torch import load_file
 
 from benchmarks.markdown import hr_and_mrr, table
-from model_store import ModelStore
+from model_store import Evaluation, ModelStore
 from nextclick import Query, Recommender
 from nextclick.rank_metrics import overlap
-from nextclick.ranker import RANK_GRAPH
+from nextclick.runtime import RANK_GRAPH
 from training.evaluation import evaluate
 from training.evaluation.replay import own_items, replay
 from training.evaluation.summary import summarise
 from training.export.draft import sample_queries
 from training.export.graphs import export_graphs
+from training.fitting.plan import CHECKPOINT_FILE
 from training.logs import read_log
 from training.logs.published import read_published
 from training.models.model import NetworkModel
 from training.models.networks import NETWORKS
 from training.models.networks.scorer import Scorer
 from training.options import TrainOptions
-from training.train import train
-from training.fitting.plan import CHECKPOINT_FILE
 from training.sessions import Sessions
+from training.train import train
 
 RUNS = {
     "default": TrainOptions(),
@@ -75,10 +75,10 @@ def stored_network(engine: Recommender) -> NetworkModel:
 
 def agreement(engine: Recommender, test: Sessions) -> float:
     """How much of the top 20 is that of scoring every item, with no retrieval."""
-    everything, shares = engine.catalogue.item_ids(), []
+    everything, shares = list(engine.item_ids)[1:], []
     for query in sample_queries(test)[::4]:
         [served] = engine.recommend_batch([query])
-        [exact] = engine.recommend_batch([Query(query.clicks, candidates=everything)])
+        [exact] = engine.recommend_batch([Query(query.events, candidates=everything)])
         shares.append(overlap(served.item_ids, exact.item_ids))
     return fmean(shares)
 
@@ -88,10 +88,10 @@ def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
 
-def cells(scores: dict) -> list[str]:
-    intervals = (scores["intervals"][key] for key in ("hr@20", "mrr@20"))
+def cells(scores: Evaluation) -> list[str]:
+    intervals = map(scores.interval, ("hr", "mrr"))
     bounds = (f"{100 * low:.1f} to {100 * high:.1f}" for low, high in intervals)
-    return [hr_and_mrr(scores), *bounds, hr_and_mrr(scores["served"])]
+    return [hr_and_mrr(scores), *bounds, hr_and_mrr(scores.served)]
 
 
 def rows(folder: Path, names: Sequence[str], stores: Path) -> Iterator[list[str]]:

@@ -20,8 +20,8 @@ from training.export.draft import sample_queries
 from training.logs import read_log
 from training.models.networks import NETWORKS
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.train import train
 from training.sessions.simulator import simulate
+from training.train import train
 
 HEADER = ["", "training, s", "HR@20", "CPU, us a list: alone / of 64", "card", "agreement"]
 
@@ -61,7 +61,7 @@ def main() -> None:
             agreement = fmean(overlap(a.item_ids, b.item_ids) for a, b in lists)
             if agreement < 0.995:
                 raise SystemExit(f"{name}: {card.device} shares {agreement:.1%} of the CPU's lists")
-            hit_rate = f"{version.manifest.validation['hr@20']:.2%}"
+            hit_rate = f"{version.manifest.validation.of('hr'):.2%}"
             times = microseconds(cpu, queries), microseconds(card, queries)
         rows.append([name, f"{seconds:.0f}", hit_rate, *times, f"{agreement:.3f}"])
     print(table(f"Trained on {arguments.train_on}, served on {arguments.serve_on}", HEADER, rows))

@@ -21,9 +21,9 @@ from training.evaluation.summary import headline
 from training.logs import read_catalogue, read_log
 from training.models.networks.corgi import CorgiConfig
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
+from training.train import train
 
 FIRST_CLICKS = 3
 RUNS = {
@@ -63,15 +63,15 @@ class Split:
 
 def by_title(engine: Recommender) -> Lister:
     """The other items whose text is nearest to the last click's."""
-    ids, vectors = engine.catalogue.ids, engine.tables["text_vectors"]
+    ids, vectors = engine.item_ids, engine.tables.text_vectors
 
-    def lists(queries: Sequence[Query]) -> list[list[str]]:
-        last = ids.indices(query.clicks[-1] for query in queries)
-        likeness = vectors[last] @ vectors.T
-        likeness[np.arange(len(last)), last] = likeness[:, 0] = -2
-        return [ids.names(row) for row in np.argsort(-likeness)[:, : queries[0].k]]
+    def nearest(query: Query) -> list[str]:
+        [last] = ids.indices([query.events[-1].item_id])
+        likeness = vectors @ vectors[last]
+        likeness[[0, last]] = -2
+        return ids.names(np.argsort(-likeness)[: query.options.k])
 
-    return lists
+    return nearest
 
 
 def rows(split: Split, items: Path, names: Sequence[str], stores: Path) -> Iterator[list[str]]:

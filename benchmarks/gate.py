@@ -18,10 +18,10 @@ from benchmarks.markdown import table
 from model_store import ModelStore
 from training.logs import read_log
 from training.options import TrainOptions
-from training.train import train
+from training.promote import Outcome
 from training.refresh import refresh
-from training.release import Outcome
 from training.sessions import Sessions
+from training.train import train
 
 LIVE_SHARE = 0.7
 type Run = Callable[[Sessions, ModelStore], Outcome]

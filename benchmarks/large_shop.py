@@ -16,9 +16,9 @@ from training.evaluation import evaluate
 from training.logs.synthetic import write_shop
 from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.train import train
 from training.sessions import Sessions
 from training.sessions.simulator import simulate
+from training.train import train
 
 UNSEEN_SESSIONS = 5000
 
@@ -30,7 +30,7 @@ def compare_with_exact(store: ModelStore, unseen: Sessions) -> str:
         engine = Recommender.load(store, device="cpu", exact=exact)
         search = "exact" if exact else str(engine.manifest.index)
         rows.append([search, hr_and_mrr(evaluate(engine, sessions))])
-    return table(f"{len(engine.catalogue):,} items", ["search", "HR@20 / MRR@20"], rows)
+    return table(f"{engine.manifest.data.items:,} items", ["search", "HR@20 / MRR@20"], rows)
 
 
 def main() -> None:

@@ -1,7 +1,8 @@
 """Benchmarks print their results as the docs hold them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+
+from model_store.manifest import Figures
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -10,5 +11,5 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> s
     return "\n".join([f"### {title}", "", *lines, ""])
 
 
-def hr_and_mrr(scores: Mapping[str, Any]) -> str:
-    return f"{100 * scores['hr@20']:.2f} / {100 * scores['mrr@20']:.2f}"
+def hr_and_mrr(scores: Figures) -> str:
+    return f"{100 * scores.of('hr'):.2f} / {100 * scores.of('mrr'):.2f}"

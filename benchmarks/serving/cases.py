@@ -43,7 +43,7 @@ class Shop:
         self.server = rig.service(store, self.redis)
         self.port = port_of(self.server)
         self.exact = Recommender.load(store, device="cpu", exact=True)
-        self.name = f"{self.exact.manifest.model}, {len(self.exact.catalogue):,} items"
+        self.name = f"{self.exact.manifest.model}, {self.exact.manifest.data.items:,} items"
         self.item_ids = sorted(set(chain.from_iterable(sessions)))
         self.random = random.Random(0)
         self.fill("s", sessions)

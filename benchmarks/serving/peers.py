@@ -23,10 +23,9 @@ from redis.asyncio import Redis
 
 from benchmarks.load.rig import HOST, Rig
 from model_store import ModelStore
-from nextclick.catalogue import Catalogue
-from nextclick.ranker import ENCODE_GRAPH
-from nextclick.runtime import Runtime
-from model_store.arrays import Array, read_tables
+from model_store.arrays import Array
+from model_store.tables import read_tables
+from nextclick.runtime import ENCODE_GRAPH, Graph, Runtime, open_session
 from tests.app.servers import RedisServer
 
 ROUTE = "/sessions/{session_id}/recommendations"
@@ -49,10 +48,10 @@ def score_everything(encoder: Path, vectors: Array) -> onnx.ModelProto:
 def plain_app(store: Path, redis: Redis) -> FastAPI:
     version = ModelStore(store).open()
     tables, max_clicks = read_tables(version.path), version.manifest.max_clicks
-    item_ids = Catalogue(tables).item_ids()
+    item_ids = list(tables.item_ids)
     index_of = {item_id: index for index, item_id in enumerate(item_ids)}
-    model = score_everything(version.path / ENCODE_GRAPH, tables["vectors"])
-    graph = Runtime(tables, "cpu", threads=1).open(model.SerializeToString())
+    model = score_everything(version.path / ENCODE_GRAPH, tables.vectors)
+    graph = Graph(Runtime(tables, "cpu", 1), open_session(model.SerializeToString(), "cpu", 1))
     app = FastAPI()
 
     @app.get(ROUTE)

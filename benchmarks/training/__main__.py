@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from benchmarks.markdown import table
 from benchmarks.training import networks, tools
 from training.fitting.hardware import open_hardware
-from training.sessions.numbering import number_items, renumber
 from training.logs import read_log
 from training.models.networks import NETWORKS
+from training.sessions.numbering import number_items, renumber
 from training.sessions.simulator import simulate
 
 

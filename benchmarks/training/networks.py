@@ -9,6 +9,7 @@ from time import perf_counter
 import numpy as np
 import torch
 
+from model_store.tables import Tables
 from training.fitting.hardware import Hardware
 from training.fitting.loop import Trainer
 from training.fitting.schedule import Schedule
@@ -29,10 +30,10 @@ def sample_of(log: Sessions, examples: int) -> Sessions:
 def examples_per_second(name: str, log: Sessions, hardware: Hardware) -> float:
     """One whole pass, with its closing stretch of more negatives."""
     network, config = NETWORKS[name]
-    items, tables = len(log.item_ids), {}
-    if "tokens" in network.tables:  # Which words they are makes no difference to the time.
-        tables["tokens"] = torch.randn(items, TOKENS * TOKEN_WIDTH)
-        tables["real_tokens"] = torch.ones(items, TOKENS)
+    items, tables = len(log.item_ids), Tables()
+    if network.reads_tokens:  # Which words they are makes no difference to the time.
+        tokens = np.random.default_rng(0).standard_normal((items, TOKENS * TOKEN_WIDTH), np.float32)
+        tables = Tables(tokens=tokens, real_tokens=np.ones((items, TOKENS), np.float32))
     weights = torch.randn(items, config.width) / 20
     trainer = Trainer(Scorer(network(config)), weights, log, tables, Schedule(epochs=1), hardware)
     started = perf_counter()

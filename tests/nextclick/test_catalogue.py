@@ -1,8 +1,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from model_store.arrays import Names
+from model_store.tables import Tables
 from nextclick.batching import MAX_BATCH, split_by_length
-from nextclick.catalogue import Catalogue, Product
+from nextclick.catalogue import Catalogue, Product, catalogue_tables
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 texts = st.text(alphabet="a0 \0é東🛒", min_size=1, max_size=4) | st.text(min_size=1)
@@ -12,15 +14,18 @@ texts = st.text(alphabet="a0 \0é東🛒", min_size=1, max_size=4) | st.text(min
 @given(st.lists(texts, unique=True), st.lists(texts))
 def test_ids_match_exactly_or_not_at_all(known, asked):
     item_ids = ["", *known]
-    catalogue = Catalogue(Catalogue.pack(item_ids, {}))
+    ids = Names.of(item_ids)
     expected = [item_ids.index(each) if each in known else 0 for each in known + asked]
-    assert catalogue.ids.indices(known + asked).tolist() == expected
-    assert catalogue.item_ids() == item_ids
+    assert ids.indices(known + asked).tolist() == expected
+    assert list(ids) == item_ids
 
 
 def test_products_come_back_as_they_were_given():
     mug = Product("007", "Große Tasse 東京", "long " * 999, ("Küche", "a > b"), available=False)
-    catalogue = Catalogue(Catalogue.pack(["", "7", "007"], {"007": mug}))
+    item_ids = ["", "7", "007"]
+    catalogue = Catalogue(
+        Tables(item_ids=Names.of(item_ids)) | catalogue_tables(item_ids, {"007": mug})
+    )
     assert catalogue.products() == [mug]
     assert (catalogue.title("007"), catalogue.title("7")) == (mug.title, "")
     assert catalogue.search("GROSSE", 5) == ["007"]
@@ -43,6 +48,6 @@ def test_a_long_session_does_not_pad_many_short_ones():
 
 
 def test_ids_that_share_a_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr("nextclick.catalogue.xxh3_64_intdigest", len)
-    ids = Catalogue(Catalogue.pack(["", "a", "bb", "c", "dd", "e"], {})).ids
+    monkeypatch.setattr("model_store.arrays.xxh3_64_intdigest", len)
+    ids = Names.of(["", "a", "bb", "c", "dd", "e"])
     assert ids.indices(["e", "dd", "x", "a", "c", "bb", "long"]).tolist() == [5, 4, 0, 1, 3, 2, 0]

@@ -9,17 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from model_store import ModelStore
-from nextclick import Query, Recommender, filters
+from model_store.tables import Tables
+from nextclick import ListOptions, Query, Recommender, filters
 from nextclick.catalogue import Product
+from nextclick.options import QueryError
 from nextclick.own_process import in_own_process
-from nextclick.query import QueryError
 from nextclick.rank_metrics import overlap
 from tests.nextclick.without_torch import best_items_found, lists_without_torch
 from training.export import draft
-from training.tables.item_tables import ItemTables
 from training.sessions.numbering import number_items, renumber
-from training.tables.vectors import ItemEmbeddings
 from training.sessions.simulator import simulate
+from training.tables.item_tables import ItemTables
+from training.tables.vectors import ItemEmbeddings
 
 ITEMS = 9000
 IDS = [f"sku-{n}" for n in range(1, ITEMS + 1)]
@@ -41,14 +42,16 @@ def large(trained_store, tmp_path_factory):
     log = renumber(simulate(ITEMS, 6000)[0], number_items(IDS))
     weights = random.normal(size=(300, 128))[np.arange(ITEMS + 1) // 36]
     weights += random.normal(size=weights.shape)
-    learnt = ItemEmbeddings(weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32)))
+    learnt = ItemEmbeddings(
+        weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32))
+    )
     products = {
         item: Product(
             item, "", "", tuple(c for c in EVERY if n % EVERY[c] == 0), item not in SOLD_OUT
         )
         for n, item in enumerate(IDS)
     }
-    tables = ItemTables.counted(log, products, learnt, {}).tables()
+    tables = ItemTables.counted(log, products, learnt, Tables()).tables()
     graphs = {path.name: path.read_bytes() for path in small.path.glob("*.onnx")}
     folder = tmp_path_factory.mktemp("large")
     yield draft.write_draft(folder, small.manifest, tables, graphs, draft.sample_queries(log))
@@ -56,22 +59,25 @@ def large(trained_store, tmp_path_factory):
 
 
 def qualifying(query, sold_out):
-    seen = {"none": [], "last": query.clicks[-1:], "all": query.clicks}[query.exclude_seen]
-    steps = [EVERY[name] for name in query.categories if name in EVERY] if query.categories else [1]
+    clicks, options = [event.item_id for event in query.events], query.options
+    seen = {"none": [], "last": clicks[-1:], "all": clicks}[options.exclude_seen]
+    steps = (
+        [EVERY[name] for name in options.categories if name in EVERY] if options.categories else [1]
+    )
     items = {item for step in steps for item in IDS[::step]}
-    if query.candidates is not None:
-        items &= set(query.candidates)
-    return items - sold_out - set(seen) - set(query.exclude)
+    if options.candidates is not None:
+        items &= set(options.candidates)
+    return items - sold_out - set(seen) - set(options.exclude)
 
 
-some_ids = st.lists(st.sampled_from([*IDS[:60], *IDS[::500], "unknown", ""]), max_size=45)
+some_ids = st.lists(st.sampled_from([*IDS[:60], *IDS[::500], "unknown"]), max_size=45)
 queries = st.builds(
     Query,
-    clicks=some_ids,
+    clicks=some_ids | some_ids.map(lambda ids: [*ids, ""]),
     k=st.sampled_from([1, 20, 60, 500]),
     exclude_seen=st.sampled_from(["none", "last", "all"]),
     exclude=some_ids,
-    categories=st.lists(st.sampled_from([*EVERY, "unknown", ""]), max_size=2),
+    categories=st.lists(st.sampled_from([*EVERY, "unknown"]), max_size=2),
     candidates=st.none() | some_ids,
 )
 
@@ -90,7 +96,7 @@ def test_if_k_items_qualify_k_come_back_and_no_others(large, batch, stock):
     for query, found in zip(batch, engine.recommend_batch(batch), strict=True):
         allowed = qualifying(query, sold_out)
         assert set(found.item_ids) <= allowed
-        assert len(set(found.item_ids)) == len(found) == min(query.k, len(allowed))
+        assert len(set(found.item_ids)) == len(found) == min(query.options.k, len(allowed))
         assert found.scores == sorted(found.scores, reverse=True)
 
 
@@ -98,11 +104,13 @@ def test_if_k_items_qualify_k_come_back_and_no_others(large, batch, stock):
 def test_the_index_agrees_with_exact_search(large, categories):
     batch = [Query(IDS[n : n + 3], categories=categories) for n in range(0, ITEMS, 90)]
     assert agreement(large, batch) > 0.97
-    assert large.manifest.index["recall@20"] > 0.99
+    assert large.manifest.index.recall > 0.99
 
 
 def searching(large, **tuned):
-    manifest = large.manifest.model_copy(update={"index": large.manifest.index | tuned})
+    manifest = large.manifest.model_copy(
+        update={"index": large.manifest.index.model_copy(update=tuned)}
+    )
     return Recommender(large.folder, manifest)
 
 
@@ -140,8 +148,8 @@ def test_a_walk_and_a_scan_keep_to_the_filter(large, probes):
 
 def test_the_sets_kept_for_later_are_bounded_by_their_members(large, monkeypatch):
     monkeypatch.setattr(filters, "CACHED_MEMBERS", 0)
-    fresh = Recommender(large.folder, large.manifest).filters
-    asked = [Query([], categories=["half", str(n)]) for n in range(8)]
+    fresh = Recommender(large.folder, large.manifest).resolver.filters
+    asked = [ListOptions.of(categories=["half", str(n)]) for n in range(8)]
     resolved = [fresh.resolve(query) for query in asked]
     assert fresh.resolve(asked[-2]) is resolved[-2]
     assert fresh.resolve(asked[0]) is not resolved[0]
@@ -162,9 +170,9 @@ def test_similar_items_leave_out_the_item_itself(large):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({"k": 0}, "between 1 and 500"),
-        ({"exclude_seen": "yes"}, "none, last"),
-        ({"exclude": "sku-1"}, "a list"),
+        ({"k": 0}, "k: .* 1"),
+        ({"exclude_seen": "yes"}, "exclude_seen: .*'none', 'last'"),
+        ({"exclude": "sku-1"}, "exclude: .* list"),
     ],
 )
 def test_a_wrong_argument_is_named(large, arguments, words):

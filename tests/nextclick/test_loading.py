@@ -8,7 +8,7 @@ import pytest
 
 from model_store import ModelStore, StoreError
 from nextclick import Recommender, runtime
-from nextclick.reference_scores import PROBES_FILE
+from nextclick.reference_scores import REFERENCE_FILE
 from nextclick.runtime import CUDA, DeviceError
 
 
@@ -16,9 +16,9 @@ def test_a_version_that_scores_otherwise_than_at_export_is_refused(trained_store
     live, store = ModelStore(trained_store).open(), ModelStore(tmp_path)
     with store.draft() as folder:
         shutil.copytree(live.path, folder, dirs_exist_ok=True)
-        probes = json.loads((folder / PROBES_FILE).read_text())
+        probes = json.loads((folder / REFERENCE_FILE).read_text())
         probes[-1]["scores"][0] += 0.05
-        (folder / PROBES_FILE).write_text(json.dumps(probes))
+        (folder / REFERENCE_FILE).write_text(json.dumps(probes))
         name = store.publish(folder, live.manifest).name
     with pytest.raises(StoreError, match=f"{name} was refused"):
         Recommender.load(store, name)

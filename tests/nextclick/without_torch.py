@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 
-from nextclick import Query, Recommender
+from model_store.tables import Tables
+from nextclick import ListOptions, Recommender
 
 
 def lists_without_torch(folder, manifest, batch):
@@ -18,15 +19,16 @@ def best_items_found(folder, manifest):
     from nextclick.retrieval.index import IndexSearch
 
     engine = Recommender(folder, manifest, exact=True)
-    vectors, allowed = engine.tables["vectors"], engine.filters.resolve(Query([]))
-    neighbours, near = np.zeros_like(engine.tables["neighbours"]), np.zeros((40, 1), np.int32)
+    vectors, allowed = engine.tables.vectors, engine.resolver.filters.resolve(ListOptions())
+    neighbours, near = np.zeros_like(engine.tables.neighbours), np.zeros((40, 1), np.int32)
     queries = np.random.default_rng(1).normal(size=(40, 128)).astype(np.float32)
     best, second = allowed.items[np.argsort(-queries @ vectors[allowed.items].T)[:, :2]].T
     near[:, 0], neighbours[second, 0] = second, best
 
     def found(walks):
-        tuned = {"probes": 2, "walks": walks}
-        index = IndexSearch(folder, tuned, engine.ranker.retriever, neighbours)
+        tuned = manifest.index.model_copy(update={"probes": 2, "walks": walks})
+        tables = engine.tables | Tables(neighbours=neighbours)
+        index = IndexSearch(folder, tables, tuned, engine.sources.retriever)
         return (index.search(queries, near, allowed, 20) == best[:, None]).any(1)
 
     return found(walks=False), found(walks=True)

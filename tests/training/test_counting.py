@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from model_store.tables import Tables
+from training.sessions import Sessions
+from training.sessions.numbering import number_items, renumber
 from training.tables import pairs
-from training.tables.clock import Clock
+from training.tables.clock import ages_of, clock_of
 from training.tables.global_graph import FOLDS, count_global_graph, cross_fitted_graphs
 from training.tables.item_tables import ItemTables
-from training.sessions.numbering import number_items, renumber
-from training.sessions import Sessions
 
 IDS = number_items("123456789")
 quick = settings(max_examples=40, derandomize=True, deadline=None)
@@ -59,7 +60,9 @@ def test_no_fold_is_counted_into_its_own_graph(sessions):
 @quick
 @given(logs)
 def test_counting_in_two_steps_gives_the_counts_of_one(sessions):
-    stepwise = ItemTables.counted(log_of(sessions[:1]), {}, None, {}).after(log_of(sessions[1:]))
+    stepwise = ItemTables.counted(log_of(sessions[:1]), {}, None, Tables()).after(
+        log_of(sessions[1:])
+    )
     assert edges(stepwise.graph) == plain_edges(sessions)
     counts, follows = (
         stepwise.counts,
@@ -74,5 +77,5 @@ def test_counting_in_two_steps_gives_the_counts_of_one(sessions):
 def test_recency_goes_by_the_clock_if_there_is_one_and_else_by_order():
     log = log_of(["11", "22", "33"])
     timed = replace(log, times=np.array([0.0, 1, 998, 999, 999, 1000]))
-    assert Clock.of(log).ages(log)[::2] == pytest.approx([1, 2 / 3, 1 / 3])
-    assert Clock.of(timed).ages(timed)[::2] == pytest.approx([1, 0, 0], abs=0.01)
+    assert ages_of(log, clock_of(log))[::2] == pytest.approx([1, 2 / 3, 1 / 3])
+    assert ages_of(timed, clock_of(timed))[::2] == pytest.approx([1, 0, 0], abs=0.01)

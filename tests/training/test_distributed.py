@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from model_store.tables import Tables
 from training.fitting.hardware import Hardware, open_hardware
-from training.sessions.numbering import number_items, renumber
+from training.fitting.plan import TrainingPlan
 from training.models.networks.gce_gnn import GceGnnConfig
 from training.options import TrainOptions
-from training.fitting.plan import TrainingPlan
+from training.sessions.numbering import number_items, renumber
 from training.sessions.simulator import simulate
 
 
@@ -19,11 +20,11 @@ def item_weights(hardware):
     log, _ = simulate(n_items=60, n_sessions=120)
     log = renumber(log, number_items(log.item_ids))
     config = GceGnnConfig(dropout=0, global_dropout=0)
-    recipe = TrainingPlan.of(log, TrainOptions(epochs=2), {}, config)
+    plan = TrainingPlan.of(log, TrainOptions(epochs=2), Tables(), config)
     hardware = Hardware(hardware.device, rank=hardware.rank, processes=hardware.processes)
     # Batches of 17 do not split evenly, and some leave a process with nothing.
-    schedule = recipe.schedule.model_copy(update={"batch_size": 17})
-    return replace(recipe, schedule=schedule).train(log, hardware).learnt.weights
+    schedule = plan.schedule.model_copy(update={"batch_size": 17})
+    return replace(plan, schedule=schedule).train(log, hardware).embeddings.weights
 
 
 def test_two_processes_train_the_weights_of_one(tmp_path):

@@ -8,11 +8,11 @@ from model_store.errors import NextclickError
 from nextclick import Recommender
 from nextclick.rank_metrics import MISS, rank_of
 from training.evaluation import evaluate
+from training.evaluation.checks import compare
 from training.evaluation.replay import own_items, replay
 from training.evaluation.summary import interval, summarise
-from training.evaluation.gate import compare
-from training.sessions.holdout import Holdout
 from training.sessions import Sessions
+from training.sessions.holdout import Holdout
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +27,13 @@ def latest(shop_log):
 
 def test_the_figures_of_a_case_worked_by_hand(engine):
     log = Sessions.from_lists([["sku-1", "sku-2", "sku-1", "sku-1"], ["sku-3", "?"], ["sku-4"]])
-    scores = summarise(replay(engine, log, lister=own_items))  # ranks: miss, 2, 1, miss
+    scores = summarise(
+        replay(engine, log, lister=own_items)
+    ).model_dump()  # ranks: miss, 2, 1, miss
     assert (scores["examples"], scores["unknown_targets"]) == (4, 1)
     assert (scores["hr@5"], scores["mrr@20"]) == (0.5, 0.375)
     assert scores["ndcg@10"] == pytest.approx((1 + 1 / math.log2(3)) / 4)
-    assert scores["coverage@20"] == 3 / len(engine.catalogue)
+    assert scores["coverage@20"] == 3 / engine.manifest.data.items
     assert scores["by_target"]["repeat"] == {"examples": 2, "hr@20": 1, "mrr@20": 0.75}
     assert [part["examples"] for part in scores["by_length"].values()] == [2, 2, 0, 0]
     assert scores["served"] == {"examples": 3, "hr@20": 1 / 3, "mrr@20": 1 / 3}

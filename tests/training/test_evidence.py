@@ -10,9 +10,9 @@ from model_store import ModelStore
 from nextclick import Query, Recommender
 from tests.app.servers import copy_store
 from training.options import TrainOptions
-from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
+from training.train import train
 
 COVISIT = TrainOptions(model="covisit")
 HOUR = 3600

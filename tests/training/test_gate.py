@@ -9,10 +9,10 @@ from model_store import ModelStore, StoreError
 from nextclick import Recommender
 from tests.app.servers import copy_store, republish
 from training.options import NO_TEXT_ENCODER, TrainOptions
-from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
 from training.sessions.simulator import simulate
+from training.train import train
 
 COVISIT = TrainOptions(model="covisit")
 NETWORK = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")

@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from model_store.tables import Tables
 from training.fitting.loss import Lookup, Negatives, sampled_softmax
 from training.models.networks.base import NetworkConfig, unit
 from training.models.networks.scorer import Scorer
@@ -25,13 +26,13 @@ def test_the_loss_and_its_gradients_are_those_of_a_plain_softmax(network, config
     correction = torch.rand(len(drawn)) * 3
     correction[-1] = MASKED  # It was drawn twice.
     sampled = sampled_softmax(
-        scorer, {}, vectors, Lookup(own, own), Negatives(drawn, correction), drawn
+        scorer, Tables(), vectors, Lookup(own, own), Negatives(drawn, correction), drawn
     )
 
     full = 0
     for row in own:
         clicks, listed = row[None, 1:], torch.tensor([[*dict.fromkeys(row[row > 0].tolist())]])
-        state, rivals = scorer.encode(clicks, vectors[clicks], {}), ~torch.isin(drawn, row)
+        state, rivals = scorer.encode(clicks, vectors[clicks], Tables()), ~torch.isin(drawn, row)
         rough = vectors[drawn] @ state["query"][0] * scorer.config.scale + correction
         exact = scorer.score_unseen(state, vectors[drawn][None])[0] + correction
         place = rough[rivals].argsort(descending=True).argsort()

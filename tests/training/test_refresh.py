@@ -14,11 +14,11 @@ from tests.app.servers import copy_store
 from tests.text_encoder import write_text_encoder
 from training.logs import read_log
 from training.options import DEFAULT_TEXT_ENCODER, TrainOptions
-from training.train import train
 from training.refresh import refresh
 from training.sessions import Sessions
 from training.tables.text.cache import TextReader
 from training.tables.text.encoder import TextEncoder
+from training.train import train
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,7 @@ def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_produc
 
 
 def test_an_encoder_that_has_changed_is_refused(with_text, tmp_path):
-    folder = Path(with_text.open().manifest.settings["text_encoder"]["name"])
+    folder = Path(with_text.open().manifest.settings.text_encoder.name)
     kept = folder.rename(tmp_path / "kept")
     write_text_encoder(folder, ["other words"])
     try:

@@ -5,9 +5,9 @@ from playwright.sync_api import sync_playwright
 
 from model_store import ModelStore
 from nextclick import Recommender
-from training.logs import read_log
 from training.evaluation.report import write_report
 from training.evaluation.report.comparison import verdict
+from training.logs import read_log
 from training.sessions import Sessions
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -36,8 +36,8 @@ def test_a_versions_report_stands_alone_and_fits_the_screen(browser, trained_sto
     assert requests == [address]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     for scores in version.manifest.validation, *version.manifest.baselines.values():
-        low, high = scores["intervals"]["hr@20"]
-        figure = f"{scores['hr@20']:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+        low, high = scores.interval("hr")
+        figure = f"{scores.of('hr'):.1%} ({100 * low:.1f} to {100 * high:.1f})"
         assert figure in page.inner_text("#comparison")
     assert "new to the session" in page.inner_text("#splits")
     assert page.locator("#examples article").count() == 6
@@ -78,12 +78,11 @@ def test_a_version_without_validation_still_has_a_report(recommender, tmp_path):
     ],
 )
 def test_the_verdict_is_plain(recommender, mrr, words, model_leads):
-    model = {
-        "hr@20": 0.5,
-        "mrr@20": 0.2,
-        "intervals": {"hr@20": [0.4, 0.6], "mrr@20": [0.18, 0.22]},
-    }
-    scores = {"validation": model, "baselines": {"covisit": {"hr@20": 0.3, "mrr@20": mrr}}}
+    intervals = {"hr@20": [0.4, 0.6], "mrr@20": [0.18, 0.22]}
+    figures = {"hr@20": 0.5, "mrr@20": 0.2, "intervals": intervals}
+    model = recommender.manifest.validation.model_copy(update=figures)
+    covisit = model.model_copy(update={"hr@20": 0.3, "mrr@20": mrr})
+    scores = {"validation": model, "baselines": {"covisit": covisit}}
     sentence, leads = verdict(recommender.manifest.model_copy(update=scores))
     assert words in sentence
     assert leads == model_leads

@@ -44,8 +44,8 @@ def test_sessions_clicked_through_score_as_they_do_in_evaluate(server, engine, s
     expected = evaluate(engine, latest)
 
     assert len(ranks) == expected["examples"]
-    assert hit(ranks, 20).mean() == pytest.approx(expected["hr@20"])
-    assert reciprocal_rank(ranks, 20).mean() == pytest.approx(expected["mrr@20"])
+    assert hit(ranks, 20).mean() == pytest.approx(expected.of("hr"))
+    assert reciprocal_rank(ranks, 20).mean() == pytest.approx(expected.of("mrr"))
 
 
 def test_similar_items_are_the_list_after_that_one_click(server, engine, items):

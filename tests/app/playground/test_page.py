@@ -8,8 +8,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from model_store import ModelStore
 from tests.app.servers import Server, copy_store, ids, wait_until
-from training import pipeline
 from training.options import NO_TEXT_ENCODER, TrainOptions
+from training.train import train
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 HOSTILE_TITLE = '<img src=x onerror="document.title=1"> & </bdi> مصباح ' + "W" * 200
@@ -24,7 +24,7 @@ def store(shop_log, shop_products, tmp_path_factory):
     models = ModelStore(tmp_path_factory.mktemp("store"))
     products = [replace(shop_products[0], title=HOSTILE_TITLE), *shop_products[1:]]
     options = TrainOptions(model="covisit", text_encoder=NO_TEXT_ENCODER)
-    outcome = pipeline.train(shop_log, models, options, products=products)
+    outcome = train(shop_log, models, options, products=products)
     models.promote(outcome.version.name, force=True)
     return models.root
 

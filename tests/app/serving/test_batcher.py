@@ -2,7 +2,7 @@ import asyncio
 
 from app.serving.batcher import AdaptiveBatcher
 from nextclick import Query, Recommender
-from nextclick.query import QueryError
+from nextclick.options import QueryError
 
 
 def test_one_bad_query_does_not_fail_its_batch(trained_store):

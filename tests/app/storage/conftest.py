@@ -28,7 +28,7 @@ class Storage:
         return self.run(self.sessions.append(session_id, events))[0]
 
     def items(self, session_id):
-        return [item for _, item, _ in self.run(self.sessions.history(session_id))]
+        return [event.item_id for event in self.run(self.sessions.history(session_id))]
 
     def forget(self, *session_ids):
         async def together():

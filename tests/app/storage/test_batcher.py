@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.storage.database import RedisUnavailable
 from app.storage.batcher import MAX_BATCH_WEIGHT, RedisBatcher
+from app.storage.database import RedisUnavailable
 
 READ, WRITE = SimpleNamespace(weight=0), SimpleNamespace(weight=1)
 

@@ -15,14 +15,14 @@ from app import export
 from app.export import export_events
 from app.settings import Settings
 from app.storage import keys
-from app.storage.sessions import NewEvent
 from model_store.errors import NextclickError
+from nextclick import Event
 from tests.app.servers import exported_rows
 from training.logs import read_log
 
 
 def click(storage, session_id, *items):
-    storage.append(session_id, *map(NewEvent, items))
+    storage.append(session_id, *map(Event, items))
 
 
 def exported(*folders):
@@ -44,9 +44,9 @@ def test_each_run_adds_one_file_of_the_new_events_and_empties_the_log(storage, t
 
 def test_training_reads_the_exports_in_the_stored_order(storage, tmp_path):
     at = 1_790_000_000_000_000
-    storage.append("s", NewEvent("z", None, at + 1), NewEvent("007", None, at + 1), NewEvent("é"))
+    storage.append("s", Event("z", None, at + 1), Event("007", None, at + 1), Event("é"))
     export_events(tmp_path / "out", storage.settings)
-    storage.append("s", NewEvent("1.10", None, at), NewEvent("a", None, at + 1), NewEvent("b"))
+    storage.append("s", Event("1.10", None, at), Event("a", None, at + 1), Event("b"))
     export_events(tmp_path / "out", storage.settings)
 
     log = read_log([tmp_path / "out"])

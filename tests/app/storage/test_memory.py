@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from app.storage import deletions, keys
-from app.storage.sessions import NewEvent
+from nextclick import Event
 
 SESSIONS = 2000
 
@@ -17,7 +17,7 @@ def test_redis_uses_the_documented_memory(storage):
     # Redis's notes on slow commands take memory too, and more of it on a busy machine.
     storage.redis.config_set("slowlog-log-slower-than", -1, "latency-tracking", "no")
     session_ids = [str(uuid.uuid4()) for _ in range(SESSIONS)]
-    click = NewEvent("sku-123456", "view")
+    click = Event("sku-123456", "view")
 
     def used():
         storage.redis.client_kill_filter(skipme=True)  # Connections' buffers are not data.

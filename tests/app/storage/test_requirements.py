@@ -10,7 +10,7 @@ import pytest
 
 from app.storage import keys
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
-from app.storage.sessions import NewEvent
+from nextclick import Event
 from tests.app.servers import RedisServer, free_port, wait_until
 
 SOURCES = [file for file in files("app.storage").iterdir() if file.is_file()]
@@ -39,7 +39,7 @@ def test_the_documented_user_is_enough(redis, connect):
     rules = re.findall(r"\+\w+", re.search(r"ACL SETUSER[^`]*", page)[0])
     storage = connect(redis, user(redis, *rules))
 
-    assert storage.append("s", NewEvent("x", event_id="e")) == [True]
+    assert storage.append("s", Event("x", event_id="e")) == [True]
 
 
 @pytest.mark.parametrize("command", ["INFO", "EVAL", "RPUSH"])
@@ -94,7 +94,7 @@ def test_tls_needs_a_certificate_that_is_trusted(tmp_path, connect, is_cluster):
 
         with pytest.raises(RedisUnsuitable, match="not trusted"):
             connect(redis, url)
-        assert connect(redis, f"{url}?ssl_ca_certs={certificate}").append("s", NewEvent("x"))
+        assert connect(redis, f"{url}?ssl_ca_certs={certificate}").append("s", Event("x"))
 
 
 @pytest.mark.parametrize("command", ["RPUSH", "XADD", "SET", "EXPIRE", "LTRIM", "XTRIM"])
@@ -103,7 +103,7 @@ def test_an_event_that_is_refused_leaves_no_trace(redis, connect, command):
     user(redis, f"-{command}")
 
     with pytest.raises(RedisUnavailable):
-        storage.append("s", NewEvent("x", event_id="e"))
+        storage.append("s", Event("x", event_id="e"))
     with pytest.raises(RedisUnsuitable, match=command):
         storage.run(storage.database.check_again())
 

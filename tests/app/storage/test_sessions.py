@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from app.export import export_events
 from app.storage import event_log, keys
 from app.storage.database import Database, RedisFull, RedisUnavailable, RedisUnsuitable
-from app.storage.sessions import NewEvent
+from nextclick import Event
 
 NOW = int(time.time() * 1e6)
 HOUR = 3_600_000_000
@@ -36,7 +36,7 @@ def test_order_and_deduplication_hold_in_the_session_and_its_export(storage, tmp
     session_id = uuid.uuid4().hex
     arrived, used_ids = [], set()
     for number, request in enumerate(requests):
-        events = [NewEvent(f"{number}.{i}", None, *event) for i, event in enumerate(request)]
+        events = [Event(f"{number}.{i}", None, *event) for i, event in enumerate(request)]
         for event, is_new in zip(events, storage.append(session_id, *events), strict=True):
             assert is_new == (event.event_id is None or event.event_id not in used_ids)
             used_ids.add(event.event_id)
@@ -54,24 +54,24 @@ def test_order_and_deduplication_hold_in_the_session_and_its_export(storage, tmp
 
 def test_a_session_keeps_its_latest_events_and_a_late_retry_is_still_recognised(storage):
     storage.configure(max_session_events=3)
-    first = NewEvent("0", event_id="first")
-    storage.append("s", first, *(NewEvent(str(i)) for i in range(1, 6)))
+    first = Event("0", event_id="first")
+    storage.append("s", first, *(Event(str(i)) for i in range(1, 6)))
 
     assert storage.append("s", first) == [False]
-    assert storage.append("s", NewEvent("old", microseconds=NOW - HOUR)) == [True]
+    assert storage.append("s", Event("old", microseconds=NOW - HOUR)) == [True]
     assert storage.items("s") == ["3", "4", "5"]
 
 
 def test_no_event_is_later_than_its_arrival(storage):
-    storage.append("s", *(NewEvent(item, None, NOW + 24 * HOUR) for item in "ba"))
+    storage.append("s", *(Event(item, None, NOW + 24 * HOUR) for item in "ba"))
     seconds, microseconds = storage.redis.time()
     now = seconds * 1_000_000 + microseconds
-    storage.append("s", NewEvent("c", None, now))
+    storage.append("s", Event("c", None, now))
 
     history = storage.run(storage.sessions.history("s"))
 
-    assert [item for _, item, _ in history] == ["b", "a", "c"]
-    assert all(NOW < time <= now for time, _, _ in history)
+    assert [event.item_id for event in history] == ["b", "a", "c"]
+    assert all(NOW < event.microseconds <= now for event in history)
 
 
 @pytest.mark.parametrize("cap", [1, 3, 200, 1000])
@@ -79,7 +79,7 @@ def test_backdated_batches_rewrite_a_session_once_and_keep_its_latest_events(sto
     storage.configure(max_session_events=cap)
     ages = random.Random(0).sample(range(1, 1501), 1500)
     for batch in batched(ages, 500, strict=True):
-        storage.append("s", *(NewEvent(str(age), None, NOW - age) for age in batch))
+        storage.append("s", *(Event(str(age), None, NOW - age) for age in batch))
 
     commands = storage.redis.info("commandstats")
 
@@ -96,29 +96,29 @@ def test_a_visitor_does_not_queue_behind_bulk_writes(storage):
         return await run(script, names, *arguments)
 
     async def click_and_read():
-        await sessions.append("visitor", [NewEvent("x")])
+        await sessions.append("visitor", [Event("x")])
         history = await sessions.history("visitor")
         release.set()
-        return [item for _, item, _ in history]
+        return [event.item_id for event in history]
 
     storage.database.run = hold_bulk
-    bulk = [lambda: sessions.append("bulk", [NewEvent("y")] * 500)] * 4
+    bulk = [lambda: sessions.append("bulk", [Event("y")] * 500)] * 4
     *receipts, seen = together(storage, *bulk, click_and_read)
 
     assert (seen, receipts) == (["x"], [[[True] * 500, []]] * 4)
 
 
 def test_event_ids_belong_to_their_session(storage):
-    assert storage.append("a", NewEvent("x", event_id="bc")) == [True]
-    assert storage.append("b", NewEvent("x", event_id="bc")) == [True]
-    assert storage.append("ab", NewEvent("x", event_id="c")) == [True]
+    assert storage.append("a", Event("x", event_id="bc")) == [True]
+    assert storage.append("b", Event("x", event_id="bc")) == [True]
+    assert storage.append("ab", Event("x", event_id="c")) == [True]
 
 
 def test_sessions_and_event_ids_expire_and_an_event_renews_its_session(storage):
     storage.configure(session_ttl=100, event_id_ttl=50)
-    storage.append("s", NewEvent("x", event_id="e"))
+    storage.append("s", Event("x", event_id="e"))
     storage.redis.expire(keys.session(0, "s"), 5)
-    storage.append("s", NewEvent("y"))
+    storage.append("s", Event("y"))
 
     assert 90 < storage.redis.ttl(keys.session(0, "s")) <= 100
     assert 40 < storage.redis.ttl(keys.event_mark(0, "s", "e")) <= 50
@@ -126,7 +126,7 @@ def test_sessions_and_event_ids_expire_and_an_event_renews_its_session(storage):
 
 def test_the_log_is_capped_and_counts_what_it_drops(storage):
     storage.configure(max_log_events=20)
-    storage.append("s", *(NewEvent(str(i)) for i in range(27)))
+    storage.append("s", *(Event(str(i)) for i in range(27)))
 
     assert storage.run(event_log.lengths(storage.database)) == [20]
     assert storage.run(event_log.dropped(storage.database)) == 7
@@ -141,7 +141,7 @@ def together(storage, *calls):
 
 def test_waiting_reads_and_writes_share_one_call_and_fail_alone(storage):
     sessions = storage.sessions
-    storage.append("known", NewEvent("x"))
+    storage.append("known", Event("x"))
     storage.redis.set(keys.session(0, "damaged"), "not a list")
     storage.redis.config_resetstat()
 
@@ -149,10 +149,10 @@ def test_waiting_reads_and_writes_share_one_call_and_fail_alone(storage):
         storage,
         lambda: sessions.history("known"),
         lambda: sessions.history("damaged"),
-        lambda: sessions.append("new", [NewEvent("y")]),
+        lambda: sessions.append("new", [Event("y")]),
     )
 
-    assert [item for _, item, _ in read] == ["x"]
+    assert [event.item_id for event in read] == ["x"]
     assert isinstance(damaged, RedisUnavailable)
     assert written[0] == [True]
     assert storage.redis.info("commandstats")["cmdstat_evalsha"]["calls"] == 1
@@ -160,21 +160,21 @@ def test_waiting_reads_and_writes_share_one_call_and_fail_alone(storage):
 
 def test_a_full_redis_refuses_events_whole_and_still_reads_and_forgets(storage):
     sessions = storage.sessions
-    storage.append("stays", NewEvent("x", event_id="e"))
-    storage.append("goes", NewEvent("x"))
+    storage.append("stays", Event("x", event_id="e"))
+    storage.append("goes", Event("x"))
     storage.fill()
 
     forgot, refused, retried = together(
         storage,
         lambda: sessions.forget("goes"),
-        lambda: sessions.append("stays", [NewEvent("y", event_id="f"), NewEvent("z")]),
-        lambda: sessions.append("stays", [NewEvent("x", event_id="e")]),
+        lambda: sessions.append("stays", [Event("y", event_id="f"), Event("z")]),
+        lambda: sessions.append("stays", [Event("x", event_id="e")]),
     )
 
     assert (forgot, type(refused), retried[0]) == (None, RedisFull, [False])
     assert (storage.items("stays"), storage.items("goes")) == (["x"], [])
     storage.redis.config_set("maxmemory", 0)
-    assert storage.append("stays", NewEvent("y", event_id="f")) == [True]
+    assert storage.append("stays", Event("y", event_id="f")) == [True]
 
 
 def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
@@ -191,7 +191,7 @@ def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
         writer.close()
         to_redis.close()
 
-    storage.append("s", NewEvent("first"))
+    storage.append("s", Event("first"))
     direct = storage.database
     relay = storage.run(asyncio.start_server(relay_but_lose_the_script_reply, "127.0.0.1", 0))
     storage.database = Database(f"redis://127.0.0.1:{relay.sockets[0].getsockname()[1]}", 5)
@@ -199,7 +199,7 @@ def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
     storage.configure()
 
     with pytest.raises(RedisUnavailable):
-        storage.append("s", NewEvent("second"))
+        storage.append("s", Event("second"))
 
     relay.close()
     storage.run(storage.database.close())
@@ -214,4 +214,4 @@ def test_data_of_a_newer_format_is_refused_by_name(storage):
     with pytest.raises(RedisUnsuitable, match="format 2"):
         storage.run(storage.database.check_again())
     with pytest.raises(RedisUnavailable):
-        storage.append("s", NewEvent("x"))
+        storage.append("s", Event("x"))

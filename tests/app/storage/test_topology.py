@@ -12,8 +12,8 @@ from redis.crc import key_slot
 from app.export import export_events
 from app.storage import deletions, event_log, keys
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
-from app.storage.sessions import NewEvent
 from app.storage.stock import Stock
+from nextclick import Event
 from tests.app.relay import Relay
 from tests.app.servers import RedisServer, exported_rows, free_port, wait_until
 
@@ -47,11 +47,11 @@ def test_buckets_spread_evenly_over_even_shards(shards):
 def test_a_cluster_is_found_again_after_every_node_has_changed_address(tmp_path, connect):
     def is_stored():
         with suppress(RedisUnavailable):
-            return storage.append("s", NewEvent("b"))
+            return storage.append("s", Event("b"))
 
     with cluster_node(tmp_path) as old, cluster_node(tmp_path) as new, Relay(old.port) as name:
         storage = connect(old, name.url)
-        storage.append("s", NewEvent("a"))
+        storage.append("s", Event("a"))
         old.kill()
         name.target = new.port
 
@@ -77,11 +77,11 @@ def test_a_migrating_slot_refuses_nothing_at_any_stage(tmp_path, connect):
 
         def use_the_slot():
             newcomer, leaver, item = next(names), next(names), str(len(clicks))
-            event = NewEvent(item, event_id=item)
+            event = Event(item, event_id=item)
             assert storage.append(regular, event, event) == [True, False]
             assert storage.append(regular, event) == [False]
-            storage.append(newcomer, NewEvent("b"), NewEvent("a", None, 1))
-            storage.append(leaver, NewEvent("private"))
+            storage.append(newcomer, Event("b"), Event("a", None, 1))
+            storage.append(leaver, Event("private"))
             lengths = storage.run(event_log.lengths(storage.database))
             storage.forget(leaver, next(names))
             storage.run(deletions.update_indexes(storage.database))
@@ -136,8 +136,8 @@ def test_data_of_format_1_opens_whole(tmp_path, connect, start, buckets, has_for
         stock = Stock(storage.database)
         storage.run(stock.catch_up())
         assert (len(stock), storage.items("stays")) == (1, list(records))
-        assert storage.append("stays", NewEvent("waiting", event_id="waiting")) == [False]
-        storage.append("stays", NewEvent("next", None, now))
+        assert storage.append("stays", Event("waiting", event_id="waiting")) == [False]
+        storage.append("stays", Event("next", None, now))
         assert storage.items("stays") == [*records, "next"]
         storage.forget("expired")
         export_events(tmp_path / "out", storage.settings)

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from training.sessions.cutoff import newest_click
 from training.logs import LogError, LogOptions, read_log
+from training.sessions.cutoff import cutoff_of
 
 T = 1_710_000_000
 
@@ -135,7 +135,7 @@ def test_a_log_without_dates_is_older_than_the_exports_which_give_the_cutoff(wri
     log = read_log([export(write, "1", ("t", "new", 1, None)), write(own)])
     assert list(log) == [["old"], ["new"]]
     assert log.times is None
-    assert newest_click(log).isoformat() == "2024-06-01T00:00:00.000001+00:00"
+    assert cutoff_of(log).isoformat() == "2024-06-01T00:00:00.000001+00:00"
 
 
 def test_an_exported_session_ends_at_a_pause_and_the_shops_own_keeps_its_order(write):

@@ -8,8 +8,8 @@ from model_store import ModelStore
 from nextclick.catalogue import Product
 from tests.text_encoder import write_text_encoder
 from training.options import MODEL_NAMES, TrainOptions
-from training.train import train
 from training.sessions import Sessions
+from training.train import train
 
 RING = [f"item-{number}" for number in range(150)]
 """A visitor mostly goes on to the next item of the ring."""

@@ -10,14 +10,15 @@ import torch
 from safetensors.torch import load_file
 
 from nextclick import Query, Recommender
-from nextclick.query import QueryError
+from nextclick.histories import ModelInputs
+from nextclick.options import QueryError
 from tests.app.servers import Server, copy_store
-from training.models.blend import Blend
 from training.export.check import as_tensors
+from training.fitting.plan import CHECKPOINT_FILE
+from training.models.blend import Blend
 from training.models.model import BASELINES, NetworkModel
 from training.models.networks import NETWORKS
 from training.models.networks.scorer import Scorer
-from training.fitting.plan import CHECKPOINT_FILE
 
 SOFTWARE_VULKAN = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 HEAVY = {"MatMul", "FusedMatMul", "Gemm", "Softmax", "TopK", "ReduceSum", "Sigmoid", "Tanh"}
@@ -60,7 +61,7 @@ def test_it_learns_a_planted_pattern(engine, ring):
     )
     assert share < 0.1 if engine.manifest.model == "popular" else share > 0.9
     # A tenth of the clicks are random, so a model that knows them all has seen its labels.
-    assert engine.manifest.validation["mrr@20"] < 0.97
+    assert engine.manifest.validation.of("mrr") < 0.97
 
 
 def test_scores_depend_on_neither_padding_nor_companions(engine, sessions):
@@ -87,11 +88,11 @@ def test_onnx_equals_the_saved_torch_model_from_one_click_to_the_cap(version, en
     for clicks in sessions:
         served = engine.recommend(clicks, k=150, exclude_seen="none")
         clicks, candidates = (
-            torch.from_numpy(engine.catalogue.ids.indices(ids))[None]
+            torch.from_numpy(engine.item_ids.indices(ids))[None]
             for ids in (clicks, served.item_ids)
         )
-        feeds = as_tensors(engine) | {"clicks": clicks}
-        expected = model.score(feeds | model.encode(feeds), candidates)[0].tolist()
+        context = model.encode(ModelInputs(clicks), as_tensors(engine.tables))
+        expected = model.score(context, candidates)[0].tolist()
         assert served.scores == pytest.approx(expected, abs=2e-3)
 
 
@@ -127,6 +128,12 @@ def test_graphs_use_only_operators_with_cuda_kernels_and_hold_no_table(version, 
         assert b"training/" not in path.read_bytes()
 
 
+def graphs_of(engine):
+    if engine.scoring.encoder is None:
+        return [engine.scoring.ranker]
+    return [engine.scoring.encoder, engine.sources.retriever.graph, engine.scoring.ranker]
+
+
 @pytest.mark.skipif(not SOFTWARE_VULKAN.exists(), reason="needs Chromium's software Vulkan driver")
 def test_a_gpu_gives_the_cpus_lists_and_keeps_the_heavy_work(
     version, engine, sessions, ring, monkeypatch
@@ -145,7 +152,7 @@ def test_a_gpu_gives_the_cpus_lists_and_keeps_the_heavy_work(
     ):
         assert_same(mine, theirs)
     assert gpu.device == "webgpu"
-    for graph in gpu.ranker.graphs:
+    for graph in graphs_of(gpu):
         nodes = {"CPUExecutionProvider": []}
         for part in graph.session.get_provider_graph_assignment_info():
             nodes.setdefault(part.ep_name, []).extend(node.op_type for node in part.get_nodes())

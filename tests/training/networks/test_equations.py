@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from model_store.tables import Tables
 from training.models.networks import NETWORKS
 from training.models.networks.base import UNIT_GAIN, unit
 from training.models.networks.corgi import ContentCache
@@ -35,13 +36,13 @@ def tables():
     present = torch.arange(4) < torch.arange(ITEMS)[:, None] % 5  # item 5 has no neighbours
     real_tokens = (torch.arange(TOKENS) < torch.arange(ITEMS)[:, None] % 7).float()
     tokens = torch.randn(ITEMS, TOKENS, TOKEN_WIDTH) * real_tokens[:, :, None]
-    return {
-        "vectors": unit(torch.randn(ITEMS, WIDTH)) * real,
-        "neighbours": torch.randint(1, ITEMS, (ITEMS, 4)) * present,
-        "neighbour_weights": (torch.rand(ITEMS, 4) + 0.5) * present,
-        "tokens": tokens.flatten(1),
-        "real_tokens": real_tokens,
-    }
+    return Tables(
+        vectors=unit(torch.randn(ITEMS, WIDTH)) * real,
+        neighbours=torch.randint(1, ITEMS, (ITEMS, 4)) * present,
+        neighbour_weights=(torch.rand(ITEMS, 4) + 0.5) * present,
+        tokens=tokens.flatten(1),
+        real_tokens=real_tokens,
+    )
 
 
 def graph_of(session):
@@ -108,7 +109,7 @@ def gce_gnn(net, x, e, tables):
         if depth == 0:
             return e[v]
         layer = net.hops[depth - 1]
-        pairs = zip(tables["neighbours"][v], tables["neighbour_weights"][v], strict=True)
+        pairs = zip(tables.neighbours[v], tables.neighbour_weights[v], strict=True)
         around = [(hop(j, depth - 1), w) for j, w in pairs if j]
         hidden = [
             layer.affinity @ (UNIT_GAIN * mean * g) + layer.count @ w[None] for g, w in around
@@ -186,7 +187,7 @@ def corgi(net, x, e, tables):
     user = sum(items) / n
 
     def content(i):
-        tokens = tables["tokens"][i].view(TOKENS, -1)[tables["real_tokens"][i] > 0]
+        tokens = tables.tokens[i].view(TOKENS, -1)[tables.real_tokens[i] > 0]
         keys = [attention.key(token) for token in tokens]
         return mix([leaky(attention.query(user) @ key) for key in keys], keys) if keys else 0
 
@@ -230,7 +231,7 @@ def test_a_padded_batch_scores_as_the_equations_do_for_each_session(name, tables
     scorer = Scorer(network(config.model_copy(update={"width": WIDTH}))).eval()
     for tensor in scorer.state_dict().values():
         tensor.normal_(std=0.2)  # Several start at zero, which would hide their terms.
-    e = tables["vectors"]
+    e = tables.vectors
     clicks = torch.tensor([[0] * (10 - len(session)) + session for session in SESSIONS])
     candidates = torch.arange(ITEMS).expand(len(clicks), -1)
     state = scorer.encode(clicks, e[clicks], tables)
