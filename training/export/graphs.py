@@ -59,7 +59,8 @@ def _inputs_and_tables(feeds: dict[str, Tensor]) -> tuple[ModelInputs[Tensor], T
 
 def export_graphs(model: Model, tables: Tables) -> dict[str, bytes]:
     """By file name. Only the tables' widths and types matter, so a few rows are traced."""
-    feeds: dict[str, Tensor] = vars(tables.resized(17).for_graphs(torch.tensor))
+    # The rows are zeros, since real ones would name neighbours beyond those few.
+    feeds: dict[str, Tensor] = vars(tables.resized(0).resized(17).for_graphs(torch.tensor))
     free: FreeAxes = {name: [FORMATS[name].axes.index(ITEMS)] for name in feeds}
     for name in ModelInputs._fields:
         feeds[name], free[name] = torch.ones(5, 7, dtype=torch.int32), (0, 1)

@@ -43,7 +43,7 @@ def test_sessions_clicked_through_score_as_they_do_in_evaluate(server, engine, s
 
     expected = evaluate(engine, latest)
 
-    assert len(ranks) == expected["examples"]
+    assert len(ranks) == expected.examples
     assert hit(ranks, 20).mean() == pytest.approx(expected.of("hr"))
     assert reciprocal_rank(ranks, 20).mean() == pytest.approx(expected.of("mrr"))
 

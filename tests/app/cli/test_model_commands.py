@@ -20,7 +20,7 @@ def test_train_compares_promotes_and_agrees_with_evaluate(nextclick, shop_files)
     result = nextclick("train", log, "--items", items, "--test", "later", *COUNTING, "--json")
     version = ModelStore("models").open()
     assert (result.json["version"], result.json["promoted"]) == (version.name, True)
-    assert result.json["validation"] == version.manifest.validation
+    assert result.json["validation"] == version.manifest.validation.model_dump(mode="json")
     assert version.manifest.data.synthetic
     assert (version.path / "report.html").exists()
     for words in "item: item_id", "popular", "covisit (this model)", "the session's own items":
@@ -89,7 +89,7 @@ def test_recommend_gives_the_engines_list_with_titles(nextclick, trained_store, 
     assert "nonesuch" in shown.err
 
 
-@pytest.mark.parametrize(("flags", "advice"), [("-k 0", "between 1 and"), ("--explain", "corgi")])
+@pytest.mark.parametrize(("flags", "advice"), [("-k 0", "k: "), ("--explain", "corgi")])
 def test_recommend_refuses_what_the_model_cannot_do(nextclick, trained_store, flags, advice):
     result = nextclick("recommend", "sku-1", "--store", trained_store, *flags.split(), status=1)
     assert advice in result.err

@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from dataclasses import replace
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_redis_uses_the_documented_memory(storage):
     first, logged = bytes_per_event(click)
     further, _ = bytes_per_event(*[click] * 9)
     # An eleventh event fits in the session's spare room, so this is the id alone.
-    with_id, _ = bytes_per_event(click._replace(event_id="e"))
+    with_id, _ = bytes_per_event(replace(click, event_id="e"))
 
     storage.run(append_to_all([click]))
     storage.run(deletions.update_indexes(storage.database))
