@@ -105,7 +105,7 @@ def test_a_visitor_does_not_queue_behind_bulk_writes(storage):
     bulk = [lambda: sessions.append("bulk", [Event("y")] * 500)] * 4
     *receipts, seen = together(storage, *bulk, click_and_read)
 
-    assert (seen, receipts) == (["x"], [[[True] * 500, []]] * 4)
+    assert (seen, receipts) == (["x"], [([True] * 500, [])] * 4)
 
 
 def test_event_ids_belong_to_their_session(storage):

@@ -45,9 +45,9 @@ def tables():
     )
 
 
-def graph_of(session):
+def graph_of(session, target_places=None):
     clicks = torch.tensor([session])
-    return SessionGraph.build(clicks, torch.zeros(1, len(session), 1))
+    return SessionGraph.build(clicks, torch.zeros(1, len(session), 1), target_places)
 
 
 def by_node(matrix, session):
@@ -247,10 +247,10 @@ def test_a_padded_batch_scores_as_the_equations_do_for_each_session(name, tables
 
 def test_corgis_cache_never_gives_an_example_what_has_seen_its_target():
     cache = ContentCache(clicks=6, width=1, device="cpu")
-    short, long = (graph_of([7, 8]), torch.tensor([2])), (graph_of([7, 8, 9]), torch.tensor([3]))
-    cache.write(*long, torch.full((1, 3, 1), 3.0))
-    assert cache.read(*short).flatten().tolist() == [0, 0]
-    cache.write(*short, torch.full((1, 2, 1), 2.0))
-    cache.write(*long, torch.full((1, 3, 1), 4.0))
-    assert cache.read(*short).flatten().tolist() == [2, 2]
-    assert cache.read(*long).flatten().tolist() == [2, 2, 4]
+    short, long = graph_of([7, 8], torch.tensor([2])), graph_of([7, 8, 9], torch.tensor([3]))
+    cache.write(long, torch.full((1, 3, 1), 3.0))
+    assert cache.read(short).flatten().tolist() == [0, 0]
+    cache.write(short, torch.full((1, 2, 1), 2.0))
+    cache.write(long, torch.full((1, 3, 1), 4.0))
+    assert cache.read(short).flatten().tolist() == [2, 2]
+    assert cache.read(long).flatten().tolist() == [2, 2, 4]
