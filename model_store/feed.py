@@ -1,0 +1,76 @@
+"""A feed: the shop's items and their attributes, as immutable columns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from model_store.arrays import Array, Names
+from model_store.columns import Column, Kind, Value, make_column
+
+STANDARD_KINDS: dict[str, Kind] = {
+    "title": "text",
+    "description": "text",
+    "categories": "list",
+    "available": "flag",
+    "group": "text",
+    "price": "number",
+    "brand": "text",
+    "url": "text",
+    "image": "text",
+}
+"""The attributes whose meaning the service knows. An item with no `available` is available."""
+WITHDRAWN = "withdrawn"
+"""The flag of an item that a whole feed has dropped. No file and no PATCH can set it by name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """The attributes that training reads."""
+
+    item_id: str
+    title: str = ""
+    description: str = ""
+    categories: tuple[str, ...] = ()
+    available: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    item_ids: Names
+    columns: Mapping[str, Column]
+    stamp: int = 0
+    """Rises with each feed that a store takes. It is 0 for a file that has only been read."""
+    whole_since: int | None = None
+    """The stamp of the first whole feed. From then on, an item that has no row is not listed."""
+    changed_at: Mapping[str, Array] = field(default_factory=dict)
+    """For each column and row, the stamp of the feed that last changed the value."""
+
+    @classmethod
+    def of(cls, item_ids: Iterable[str], columns: Mapping[str, Column]) -> Self:
+        return cls(Names.of(chain([""], item_ids)), columns)
+
+    @classmethod
+    def of_products(cls, products: Iterable[Product]) -> Self:
+        rows = list(products)
+        columns = {
+            name: make_column(STANDARD_KINDS[name], [getattr(row, name) for row in rows])
+            for name in ("title", "description", "categories", "available")
+        }
+        return cls.of([row.item_id for row in rows], columns)
+
+    def __len__(self) -> int:
+        return len(self.item_ids) - 1
+
+    def value(self, name: str, row: int) -> Value | None:
+        column = self.columns.get(name)
+        return None if column is None else column[row]
+
+    def rows_where(self, flag: str, value: bool) -> Array:
+        """A mask of the rows at which the flag has this value."""
+        if flag not in self.columns:
+            return np.zeros(len(self.item_ids), bool)
+        mask: Array = self.columns[flag].values == value  # type: ignore[union-attr]
+        return mask
