@@ -97,7 +97,7 @@ class TextColumn:
         rows, entries = np.flatnonzero(codes).astype(np.int32), {"": 0}
         terms = codes[rows]
         if kind == "list":
-            lists = [[], *(orjson.loads(cells[code]) for code in range(1, len(cells.hashes)))]
+            lists = [orjson.loads(cells[code] or b"[]") for code in range(len(cells.hashes))]
             flat = np.array(
                 [entries.setdefault(it, len(entries)) for it in chain(*lists)], np.int32
             )

@@ -10,7 +10,7 @@ MAX_DEPTH, MAX_CATEGORIES = 20, 1000  # levels in one path, and categories of on
 
 CURRENCY = (
     r"(?:[A-Z]{0,3}[$¢£¤¥֏৳฿\u20a0-\u20c0﷼円元원￥]|[A-Z]{3}"
-    r"|(?i:usd|eur|euros?|gbp|kr|zł|kč|ft|lei|лв|руб|грн|rs|rp|rm|fr|tl|r))\.?"
+    r"|(?i:usd|eur|euros?|gbp|kr|zł|kč|ft|lei|лв|\u0440\u0443\u0431|грн|rs|rp|rm|fr|tl|r))\.?"
 )
 PRICE = re.compile(
     rf"(?:{CURRENCY}\s?)?([.,]?[0-9](?:[0-9.,'\u2019\s]{{0,30}}[0-9])?)"

@@ -2,25 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from itertools import islice
 
 import numpy as np
 import orjson
 
 from model_store.arrays import Items, Names, Ragged
+from model_store.feed import Product as Product
 from model_store.tables import Tables
-
-
-@dataclass(frozen=True, slots=True)
-class Product:
-    """A row of the shop's catalogue."""
-
-    item_id: str
-    title: str = ""
-    description: str = ""
-    categories: tuple[str, ...] = ()
-    available: bool = True
 
 
 class Catalogue:

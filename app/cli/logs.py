@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from app.cli.extras import READER, require
 from app.cli.flags import Given, Json
-from app.cli.reading import LOGS_HELP, catalogue_flags, log_flags, read_products, read_sessions
+from app.cli.reading import LOGS_HELP, catalogue_flags, log_flags, read_items, read_sessions
 from app.cli.signals import stoppable
 from app.cli.terminal import Output, working
 
@@ -36,7 +36,7 @@ def inspect(
     out = Output(as_json, brief=True)
     with stoppable():
         log = read_sessions(logs, reader, out, "Log") if logs else None
-        _, listed = read_products(catalogue, reader, log, out)
+        _, listed = read_items(catalogue, reader, log.item_ids if log else (), out, log)
     out.result((log.reading if log else {}) | ({"catalogue": listed} if listed else {}))
 
 

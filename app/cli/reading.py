@@ -1,6 +1,6 @@
 """The flags of the commands that read logs and catalogues, and what those say about them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,7 +10,7 @@ from app.cli.flags import Given, flag_group
 from app.cli.terminal import Output, working
 
 if TYPE_CHECKING:
-    from nextclick.catalogue import Product
+    from model_store.feed import Feed
     from training.sessions import Sessions
 
 LOGS_HELP = "CSV, Parquet, JSON Lines or xlsx files, folders or globs, read as one log."
@@ -35,6 +35,7 @@ log_flags = flag_group(
         "time_column": _column("times, or none"),
         "order_column": _column("numbers that order a session's clicks, or none"),
         "type_column": _column("event types, or none"),
+        "order_id_column": _column("order ids, or none"),
         "event_types": Annotated[
             list[str] | None,
             Option("--event-type", metavar="TYPE", help="Keep only this type; may be repeated."),
@@ -67,7 +68,7 @@ catalogue_flags = flag_group(
     {
         "items": Annotated[
             Path | None,
-            Option(metavar="FILE", help="The catalogue: titles, descriptions, categories, stock."),
+            Option(metavar="FILE", help="The catalogue, as the shop's platform exports it."),
         ],
         "items_column": Annotated[
             list[str] | None,
@@ -88,29 +89,32 @@ def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str)
     return log
 
 
-def read_products(
-    catalogue: Given, reader: Given, log: Sessions | None, out: Output
-) -> tuple[list[Product], dict[str, Any] | None]:
-    """Nothing, without `--items`."""
-    from training.logs import CatalogueOptions, inspect_catalogue
+def read_items(
+    catalogue: Given,
+    reader: Given,
+    known_ids: Collection[str],
+    out: Output,
+    log: Sessions | None = None,
+) -> tuple[Feed | None, dict[str, Any] | None]:
+    """Nothing, without `--items`. The name of the `log`'s item column settles a tie."""
+    from training.logs import CatalogueOptions, read_feed
     from training.logs.read_report import describe_catalogue
 
     if "items" not in catalogue:
-        return [], None
+        return None, None
     pairs = catalogue.get("items_column", [])
     if not all("=" in pair for pair in pairs):
         raise BadParameter("write ROLE=NAME, as in title=Name.", param_hint="--items-column")
     options = CatalogueOptions(
         columns=dict(pair.split("=", 1) for pair in pairs),
+        known_ids=known_ids,
+        date_order=reader.get("date_order"),
         log_item_column=log.reading["files"][0]["columns"]["item"] if log else None,
         encoding=catalogue.get("items_encoding", CatalogueOptions.encoding),
         max_rejected=reader.get("max_rejected", CatalogueOptions.max_rejected),
     )
     with working("Reading the catalogue"):
-        products, reading = inspect_catalogue(catalogue["items"], options)
-    if log:
-        listed = {product.item_id for product in products}
-        reading["clicked"] = len(listed.intersection(log.item_ids))
-        reading["unlisted"] = len(log.item_ids) - reading["clicked"]
+        feed, reading = read_feed(catalogue["items"], options)
+    reading["known_from"] = "log" if log else "model"
     out.facts("Catalogue", describe_catalogue(reading))
-    return products, reading
+    return feed, reading

@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from app.cli.extras import TRAINER, require
 from app.cli.flags import DEFAULT_STORE, Given, Json, Store
-from app.cli.reading import LOGS_HELP, catalogue_flags, log_flags, read_products, read_sessions
+from app.cli.reading import LOGS_HELP, catalogue_flags, log_flags, read_items, read_sessions
 from app.cli.scores import show_comparison, show_evaluation
 from app.cli.signals import stoppable
 from app.cli.terminal import Output, progress
@@ -72,7 +72,10 @@ def train(
     out = Output(as_json)
     with stoppable():
         log = read_sessions(logs, reader, out, "Log")
-        products, listed = read_products(catalogue, reader, log, out)
+        feed, listed = read_items(catalogue, reader, log.item_ids, out, log)
+        from training.logs.catalogue import products_of
+
+        products = products_of(feed) if feed else []
         if listed and not listed["clicked"]:
             raise NextclickError(
                 f"No item of the log, such as {log.item_ids[0]!r}, is in the catalogue, whose "
@@ -133,7 +136,10 @@ def refresh(
         versions = ModelStore(store)
         reader = {"event_types": versions.open().manifest.data.event_types} | reader
         log = read_sessions(logs, reader, out, "Log") if logs else None
-        products, _ = read_products(catalogue, reader, log, out)
+        feed, _ = read_items(catalogue, reader, log.item_ids if log else (), out, log)
+        from training.logs.catalogue import products_of
+
+        products = products_of(feed) if feed else []
         from training import refresh as refreshing
 
         with redirect_stdout(sys.stderr):

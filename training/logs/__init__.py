@@ -1,6 +1,6 @@
 """Reading click logs and catalogues in the shapes that shops export them."""
 
-from training.logs.catalogue import inspect_catalogue, read_catalogue
+from training.logs.catalogue import read_catalogue, read_feed
 from training.logs.clicks import read_log
 from training.logs.errors import LogError, TooManyBadRowsError
 from training.logs.options import CatalogueOptions, LogOptions
@@ -10,7 +10,7 @@ __all__ = [
     "LogError",
     "LogOptions",
     "TooManyBadRowsError",
-    "inspect_catalogue",
     "read_catalogue",
+    "read_feed",
     "read_log",
 ]

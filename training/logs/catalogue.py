@@ -1,57 +1,87 @@
 """Reading the shop's catalogue."""
 
-import html
-import json
 import re
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from nextclick.catalogue import Product
+import numpy as np
+
+from model_store.arrays import Array
+from model_store.columns import Column, TextColumn, make_column
+from model_store.feed import STANDARD_KINDS, WITHDRAWN, Feed, Product
+from nextclick.attributes import MAX_ATTRIBUTES, MAX_NAME, expand_categories
+from training.logs.attribute_cells import item_cells, packed_attributes, role_sources, shared_text
+from training.logs.catalogue_table import MAX_CELL, CatalogueTable, Cells, free_name
 from training.logs.columns import CATALOGUE_NAMES, Layout
 from training.logs.errors import LogError
+from training.logs.item_rows import ItemRows, find_items
+from training.logs.offers import read_offers
 from training.logs.options import CatalogueOptions
-from training.logs.rows import ITEM_FAULT, Rows, workspace
+from training.logs.platforms import CATALOGUE_PLATFORMS, Platform
+from training.logs.rows import workspace
+from training.logs.values import entries, number_column, typed_column, without_html
 
-MAX_TITLE, MAX_DESCRIPTION, MAX_CATEGORY = 300, 2000, 256  # characters
-MAX_DEPTH, MAX_CATEGORIES = 20, 1000  # levels in one path, and categories of one item
-MAX_CELL = 100_000  # characters of any cell that are looked at
-OVERLONG_ENTITY = re.compile(r"&#\d{10,}")  # Python refuses to convert thousands of digits
-HTML_TAG = re.compile(r"(?is)<(script|style)\b.*?(?:</\1>|$)|</?[a-z][^<>]*>")
-LIST_ENTRY = re.compile(r"""'([^']*)'|"([^"]*)"|([^,\s][^,]*)""")
-IN_STOCK = "true t yes y x available instock limitedavailability preorder backorder onbackorder"
-SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinued"
-AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
-
-# Normalising takes quadratic time in a run of accents, so runs are cut at Unicode's limit of 30.
-TEXT_MACRO = rf"""CREATE MACRO as_text(cell) AS CASE WHEN missing(cell) THEN ''
-    ELSE nfc_normalize(regexp_replace(
-        regexp_replace(left(cell, {MAX_CELL + 1}), '(\pM{{30}})\pM+', '\1', 'g'),
-        '[ \x{{a0}}\x00-\x1f]+', ' ', 'g')) END"""
-ROW = f"""item, as_text(title) AS title, as_text(description) AS description,
-    as_text(categories) AS categories, as_text(available) AS available,
-    as_text(sold_out) AS sold_out, coalesce(unreadable, {ITEM_FAULT},
-    CASE WHEN footer(item) AND title IS NULL THEN 'a footer' END) AS fault"""
+MEMORY_LIMIT = "1GB"
+MAX_LENGTHS = {"title": 300, "description": 2000}  # characters
+TEXT_ROLES = "title", "description", "categories", "brand", "url", "image"
+RESERVED = {*STANDARD_KINDS, WITHDRAWN, "item_id"}
+"""A column with such a name but another meaning is kept with `shop_` before it."""
 
 
 def read_catalogue(path: str | Path, options: CatalogueOptions | None = None) -> list[Product]:
-    return inspect_catalogue(path, options)[0]
+    return products_of(read_feed(path, options)[0])
 
 
-def inspect_catalogue(
+def products_of(feed: Feed) -> list[Product]:
+    return [
+        Product(
+            item_id,
+            cast(str, feed.value("title", row) or ""),
+            cast(str, feed.value("description", row) or ""),
+            tuple(cast(list[str], feed.value("categories", row) or ())),
+            feed.value("available", row) is not False,
+        )
+        for row, item_id in enumerate(feed.item_ids)
+        if row
+    ]
+
+
+def read_feed(
     path: str | Path, options: CatalogueOptions | None = None
-) -> tuple[list[Product], dict[str, Any]]:
-    """The products in the order of the file, and a report of how it was read."""
+) -> tuple[Feed, dict[str, Any]]:
+    """The items in the order of the file, and a report of how it was read."""
     options = options or CatalogueOptions()
-    with workspace() as rows:
-        rows.db.execute(TEXT_MACRO)
-        rows.load([path], _layout(options), options.encoding, ROW)
-        report = rows.report("rows", options.max_rejected)
-        products, counts = _products(rows)
-    if not products:
-        raise LogError(f"{path} has no rows beneath its header.")
-    return products, counts | report
+    with workspace(MEMORY_LIMIT) as rows:
+        table = CatalogueTable(rows, _layout(options), path, options.encoding)
+        items, report = find_items(table, options)
+        _refuse_contradictions(table, items)
+        offers = read_offers(table, items, options.date_order)
+        columns, shortened = _standard_texts(table, items, offers.cheapest)
+        if offers.available is not None:
+            columns["available"] = number_column("flag", offers.available)
+        if items.groups:
+            columns["group"] = make_column("text", items.groups.texts, items.groups.codes)
+        columns |= {name: number_column("number", each) for name, each in offers.prices.items()}
+        order = options.date_order
+        for name, cells in _other_attributes(table, items, set(columns)):
+            cells = item_cells(table, name, cells, items, offers.cheapest)
+            if name == "brand" and name not in columns and name not in options.columns:
+                columns[name] = make_column("text", cells.texts, cells.codes)
+                continue
+            kept = free_name(f"shop_{name}"[:MAX_NAME] if name in RESERVED else name, columns)
+            columns[kept] = typed_column(name, cells, rows.sources[0].table.decimal_point, order)
+            if len(columns) > MAX_ATTRIBUTES:
+                raise LogError(f"{path} has over {MAX_ATTRIBUTES} attributes; export fewer.")
+    for source in report["files"]:
+        source["columns"] |= {
+            role: table.headers[table.roles[role]] or source["columns"].get(role)
+            for role in ("item", "group")
+            if role in table.roles
+        }
+    feed = Feed.of(items.ids.texts[items.ids.codes], columns)
+    return feed, _counts(feed, items) | {"shortened": shortened} | report
 
 
 def _layout(options: CatalogueOptions) -> Layout:
@@ -61,100 +91,114 @@ def _layout(options: CatalogueOptions) -> Layout:
         )
     preferred = "".join((options.log_item_column or "").split())
     usual = CATALOGUE_NAMES | {"item": f"{preferred} {CATALOGUE_NAMES['item']}"}
-    flag = "--items-column {role}=COLUMN"
-    return Layout(usual, [("item",)], flag, "--items-encoding", options.columns)
+    flags = "--items-column {role}=COLUMN", "--items-encoding"
+    return Layout(usual, [("item",)], *flags, options.columns, CATALOGUE_PLATFORMS)
 
 
-def _products(rows: Rows) -> tuple[list[Product], dict[str, int]]:
-    def place(source: int, line: int) -> str:
-        return "line {line} of {file}".format(**rows.sources[source].place(line))
-
-    def truth(role: str, cell: str, source: int, line: int) -> bool | None:
-        try:
-            return is_true(cell)
-        except KeyError:
+def _refuse_contradictions(table: CatalogueTable, items: ItemRows) -> None:
+    earlier, later = items.repeats
+    for name, header in table.headers.items() if len(later) else ():
+        cells = table.cells(name)
+        if len(differing := later[cells.hashes[earlier] != cells.hashes[later]]):
+            item_id = table.cells(table.roles["item"], "as_id")[differing[0]]
             raise LogError(
-                f"The availability {cell[:40]!r} on {place(source, line)} is not yes, no, in "
-                f"stock, out of stock or a quantity; mend it, or give --items-column {role}=none."
-            ) from None
+                f"Item {item_id!r} is listed again with another {header or name!r} on "
+                f"{table.place(differing[0])}; keep one row for each item, not one for each "
+                "attribute, or give each variant an id of its own."
+            )
 
-    def categories_of(cell: str, source: int, line: int) -> tuple[str, ...]:
+
+def _standard_texts(
+    table: CatalogueTable, items: ItemRows, cheapest: Array
+) -> tuple[dict[str, Column], int]:
+    """Their columns, and the number of items whose text was shortened."""
+    columns, shortened = {}, np.zeros(len(items), bool)
+    for role in filter(table.roles.__contains__, TEXT_ROLES):
+        sources = [table.cells(name) for name in role_sources(table, role)]
+        if role == "image" and table.platform.variant_signs:
+            # The images beside later variants are the product's others, and not theirs.
+            cells = sources[0].at(items.product)
+            if (own := table.role("variant_image")) and table.roles["item"] != table.roles["group"]:
+                cells = own.at(items.own).otherwise(cells)
+        else:
+            cells = reduce(Cells.otherwise, [shared_text(it, items, cheapest) for it in sources])
+        del sources
+        if role == "categories":
+            columns[role] = _categories(table, cells, items)
+            continue
+        if role == "description":
+            cells = cells.edited(without_html)
+        if role == "image":
+            cells = cells.edited(_first_address)
+        if limit := MAX_LENGTHS.get(role):
+            long = np.fromiter(map(len, cells.texts), np.int32) > limit
+            cells.texts[long] = [text[:limit] for text in cells.texts[long]]
+            shortened |= long[cells.codes]
+        columns[role] = make_column("text", cells.texts, cells.codes)
+    return columns, int(shortened.sum())
+
+
+def _first_address(cell: str) -> str:
+    """A comma alone does not end an address, because image services put them in their paths."""
+    if "," not in cell and "|" not in cell and not cell.startswith("["):
+        return cell
+    return "".join(entries(cell, r", |[,|](?=https?:|/)")[:1])
+
+
+def _categories(table: CatalogueTable, cells: Cells, items: ItemRows) -> Column:
+    @cache
+    def names(cell: str) -> list[str]:
         try:
-            return categories_in(cell)
-        except LogError as excess:
+            if len(cell) > MAX_CELL:
+                raise ValueError(f"over {MAX_CELL:,} characters")
+            return expand_categories(_paths(cell, table.platform))
+        except ValueError as excess:
             raise LogError(
-                f"The categories on {place(source, line)} have {excess}; "
+                f"The categories on {table.place(items.own[cells.row_of(cell)])} have {excess}; "
                 "mend them, or give --items-column categories=none."
             ) from None
 
-    products: dict[str, Product] = {}
-    repeated = shortened = 0
-    categories_in, is_true = cache(_categories), cache(_truth)
-    result = rows.db.execute("SELECT * EXCLUDE (exported, fault) FROM rows WHERE fault IS NULL")
-    while batch := result.fetchmany(10_000):
-        for source, line, item_id, title, description, categories, stock, sold_out in batch:
-            available = truth("available", stock, source, line) is not False
-            available &= not truth("sold_out", sold_out, source, line)
-            if "<" in description or "&" in description:
-                description = " ".join(_unescaped(HTML_TAG.sub(" ", description)).split())
-            product = Product(
-                item_id,
-                title[:MAX_TITLE],
-                description[:MAX_DESCRIPTION],
-                categories_of(categories, source, line),
-                available,
-            )
-            earlier = products.setdefault(item_id, product)
-            if earlier is product:
-                shortened += len(title) > MAX_TITLE or len(description) > MAX_DESCRIPTION
-            elif earlier == product:
-                repeated += 1
-            else:
-                raise LogError(
-                    f"Item {item_id!r} is listed again with other details on "
-                    f"{place(source, line)}; keep one row for each item."
-                )
-    listed = list(products.values())
-    return listed, {
-        "items": len(listed),
-        "without_text": sum(not (product.title or product.description) for product in listed),
-        "unavailable": sum(not product.available for product in listed),
-        "categories": len({name for product in listed for name in product.categories}),
-        "repeated": repeated,
-        "shortened": shortened,
+    return make_column("list", map(names, cells.texts), cells.codes)
+
+
+def _paths(cell: str, platform: Platform) -> list[str]:
+    paths = entries(cell, platform.category_separator)
+    if not platform.level_separator:
+        return paths
+    split = (re.split(platform.level_separator, path) for path in paths)
+    return [">".join(levels[1:]).replace("\\/", "/") for levels in split]
+
+
+def _other_attributes(
+    table: CatalogueTable, items: ItemRows, made: set[str]
+) -> Iterator[tuple[str, Cells]]:
+    """Each column that has not become a standard attribute, with a cell for each row."""
+    roles = "item", "children", "more_attributes", *made - {"available"}
+    spent = {table.roles.get(role) for role in roles}
+    if "price" in made and "price" not in table.roles:
+        spent.add(table.roles.get("regular_price"))
+    if table.roles.get("available") == "available":
+        spent.add("available")
+    for name, header in table.headers.items():
+        if name not in spent and ((cells := table.cells(name)).filled.any() or header):
+            yield name, cells
+    for name, cells in packed_attributes(table, items):
+        yield "brand" if name == "manufacturer" and "brand" not in made else name, cells
+
+
+def _counts(feed: Feed, items: ItemRows) -> dict[str, Any]:
+    texts = {name: each for name, each in feed.columns.items() if isinstance(each, TextColumn)}
+    has_text = np.zeros(len(feed) + 1, bool)
+    for name in texts.keys() & {"title", "description"}:
+        has_text |= texts[name].codes > 0
+    distinct = {name: len(column.terms.hashes) - 1 for name, column in texts.items()}
+    return {
+        "items": len(feed),
+        "without_text": len(feed) - int(has_text.sum()),
+        "unavailable": int(feed.rows_where("available", False).sum()),
+        "categories": distinct.get("categories", 0),
+        "groups": distinct.get("group", 0),
+        "variants_merged": len(items.variant_rows) if items.merges_rows else 0,
+        "repeated": items.repeats.shape[1],
+        "attributes": {name: column.kind for name, column in feed.columns.items()},
     }
-
-
-def _categories(cell: str) -> tuple[str, ...]:
-    """`Men > Shoes; Sale` is in `Men`, `Shoes`, `Men > Shoes` and `Sale`."""
-    if len(cell) > MAX_CELL:
-        raise LogError(f"over {MAX_CELL:,} characters")
-    paths = re.split(r"[|;]", _unescaped(cell))
-    if cell.startswith("[") and cell.endswith("]"):
-        try:
-            paths = [str(path) for path in json.loads(cell) if path is not None]
-        except ValueError, RecursionError:  # pandas and DuckDB write lists that are not JSON
-            paths = ["".join(parts) for parts in LIST_ENTRY.findall(cell[1:-1])]
-    names: dict[str, None] = {}
-    for path in dict.fromkeys(paths):
-        levels = [level.strip()[:MAX_CATEGORY] for level in path.split(">") if level.strip()]
-        if len(levels) > MAX_DEPTH:
-            raise LogError(f"a path of {len(levels):,} levels, and the limit is {MAX_DEPTH}")
-        branches = [" > ".join(levels[:depth]) for depth in range(2, len(levels) + 1)]
-        names |= dict.fromkeys(name[:MAX_CATEGORY] for name in levels + branches)
-        if len(names) > MAX_CATEGORIES:
-            raise LogError(f"over {MAX_CATEGORIES:,} names, counting each level of a path")
-    return tuple(names)
-
-
-def _unescaped(text: str) -> str:
-    return html.unescape(OVERLONG_ENTITY.sub("", text))
-
-
-def _truth(cell: str) -> bool | None:
-    """None if the cell is empty. Takes words, quantities and schema.org's addresses."""
-    if not cell:
-        return None
-    with suppress(ValueError):  # only its sign matters, so 1.234,5 may be read as 12345
-        return float(re.sub(r"[ .,']", "", cell)) > 0
-    return AVAILABILITY[re.sub(r"[\W_]", "", cell.casefold().rpartition("schema.org/")[2])]

@@ -1,8 +1,10 @@
 """Reading click logs into sessions."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,12 @@ import numpy as np
 
 from training.logs.columns import LOG_NAMES, Layout
 from training.logs.errors import LogError
+from training.logs.log_rows import insert_clicks
 from training.logs.options import LogOptions
 from training.logs.ordering import Clicks
 from training.logs.overlap import find_duplicates
-from training.logs.rows import ITEM_FAULT, LoadedTable, Rows, workspace
+from training.logs.platforms import LOG_PLATFORMS
+from training.logs.rows import LoadedTable, Rows, workspace
 from training.logs.text_table import quoted
 from training.logs.times import TIME_MACROS, settle_spellings
 from training.sessions import Sessions
@@ -23,27 +27,13 @@ from training.sessions.period import period_of
 VISITOR_GAP_MINUTES = 30.0
 MAX_EVENT_TYPES = 200
 
-GROUPED_DIGITS = r"[1-9]\d{0,2}(?:[,. \x{27}\x{a0}\x{202f}]\d{3})+"  # as in 1,200
-
-# A session id is only ever compared, so 64 bits of its digest stand in for it.
-ROW = f"""
-    md5_number_lower(coalesce(session, visitor)) AS session_key, item,
-    plain_time(joined("date", "time")) AS seconds,
-    CASE WHEN seconds IS NULL THEN joined("date", "time") END AS spelled,
-    CASE WHEN regexp_full_match("order", '{GROUPED_DIGITS}')
-        THEN regexp_replace("order", '\\D', '', 'g')::DOUBLE END AS grouped,
-    coalesce(as_number("order"), grouped) AS position,
-    CASE WHEN exported OR NOT missing(type) THEN type END AS event_type,
-    exported AND item IS NOT NULL AND session IS NOT NULL AS whole_export,
-    whole_export AND (missing(item) OR missing(session)) AS placeholder,
-    CASE WHEN NOT whole_export THEN coalesce(
-        unreadable, {ITEM_FAULT},
-        CASE WHEN coalesce(session, visitor) IN ('NA', 'None') THEN 'no session id' END,
-        CASE WHEN footer(coalesce(session, visitor)) THEN 'a footer' END,
-        id_fault(coalesce(session, visitor), 'session'),
-        CASE WHEN contains(roles, 'order') AND NOT coalesce(isfinite(position), false)
-             THEN 'no number in the order column' END) END AS fault
-"""
+IMPRESSION = re.compile(
+    r"view.?(?:item.?list|promotion|search.?results)|(?:product.?list|promotion).?(?:viewed|filtered)"
+    r"|(?:list|promo).?view|(?:product.?|item.?)?impressions?",
+    re.IGNORECASE,
+)
+"""The types of event that list what a page showed, and not what the visitor chose."""
+TIME_NAME = re.compile(r"(?i:time|date|stamp|epoch)|_(?:at|ts|dt)$")
 
 
 def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> Sessions:
@@ -51,12 +41,15 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
     options = options or LogOptions()
     with workspace() as rows:
         rows.db.execute(TIME_MACROS)
-        rows.load(paths, _layout(options), options.encoding, ROW)
+        layout = _layout(options)
+        rows.load(paths, layout, options.encoding, partial(insert_clicks, rows, layout))
         date_order = settle_spellings(rows.db, options.date_order)
         types = _event_types(rows)
         selected = _selected(types, options.event_types)
-        unwanted = [] if options.event_types is None else sorted(types.keys() - selected)
-        not_clicks, placeholders = _judge_rows(rows, unwanted)
+        unwanted = [name for name in types if name not in selected]
+        if options.event_types is None:
+            unwanted = list(filter(IMPRESSION.fullmatch, unwanted))
+        not_clicks, placeholders, about_no_item = _judge_rows(rows, unwanted)
         report = rows.report("judged", options.max_rejected)
         steps = _positions_are_steps(rows)
         arrays = _sorted_clicks(rows, types, options, steps)
@@ -66,6 +59,8 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         synthetic = any(source.table.synthetic for source in rows.sources)
     if not len(item_ids):
         lacks = "only placeholder ids" if placeholders else "no rows beneath its header"
+        if about_no_item:
+            lacks = f"no item id in any of its {about_no_item:,} events"
         raise LogError(f"{report['files'][0]['file']} has {lacks}.")
 
     file, keys = arrays.pop("source"), arrays.pop("key")
@@ -90,6 +85,8 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
         "duplicates": int(duplicate.sum()),
         "placeholders": placeholders,
+        "about_no_item": about_no_item,
+        "unused_times": _unused_times(rows.sources, options),
         "left_out": left_out,
         "kept": {
             "events": len(sessions.clicks),
@@ -110,7 +107,7 @@ def _layout(options: LogOptions) -> Layout:
     if options.time_column == "none":
         named["date"] = "none"
     required = [("session", "visitor"), ("item",)]
-    return Layout(LOG_NAMES, required, "--{role}-column", "--encoding", named)
+    return Layout(LOG_NAMES, required, "--{role}-column", "--encoding", named, LOG_PLATFORMS)
 
 
 def _event_types(rows: Rows) -> dict[str, int]:
@@ -130,16 +127,19 @@ def _event_types(rows: Rows) -> dict[str, int]:
 
 def _selected(types: dict[str, int], wanted: Sequence[str] | None) -> list[str]:
     if wanted is None:
-        return sorted(name for name, count in types.items() if count)
+        return sorted(
+            name for name, count in types.items() if count and not IMPRESSION.fullmatch(name)
+        )
     folded = {name.casefold() for name in wanted}
     return sorted({*wanted, *(name for name in types if name.casefold() in folded)})
 
 
-def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int]:
-    """Make the view `judged`, and count the two kinds of bad row that are not held against a log.
+def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int, int]:
+    """Make the view `judged`, and count the three kinds of bad row not held against a log.
 
     A row of a type that was not asked for, such as a search, is no worse for having no item.
     Any visitor can put placeholder ids into the exports, so those must never stop a run.
+    Page views and the like are about no item in the first place.
     """
     timed = [number for number, source in enumerate(rows.sources) if _has_times(source)]
     # 1,200 and 1.200 are whole numbers, unless another row shows that the column has fractions.
@@ -148,7 +148,7 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int]:
     rows.db.execute(
         f"""CREATE VIEW all_rows AS
             SELECT rows.rowid AS row, source, line, session_key, item, event_type,
-                exported, placeholder,
+                exported, placeholder, about_no_item, order_key,
                 coalesce({position}) AS position,
                 coalesce(rows.seconds, spelled_times.seconds) AS moment,
                 coalesce(fault, CASE
@@ -159,14 +159,26 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int]:
     )
     spared = f"fault IS NOT NULL AND list_contains({_texts(unwanted)}, event_type) IS TRUE"
     rows.db.execute(
-        f"""CREATE VIEW judged AS FROM all_rows WHERE NOT (placeholder OR {spared});
+        f"""CREATE VIEW judged AS FROM all_rows WHERE NOT (placeholder OR about_no_item OR {spared});
         CREATE VIEW good AS FROM judged WHERE fault IS NULL"""
     )
-    [(not_clicks, placeholders)] = rows.db.execute(
-        f"SELECT count(*) FILTER ({spared} AND NOT placeholder), count(*) FILTER (placeholder) "
-        "FROM all_rows"
+    [(not_clicks, placeholders, about_no_item)] = rows.db.execute(
+        f"""SELECT count(*) FILTER ({spared} AND NOT placeholder), count(*) FILTER (placeholder),
+            count(*) FILTER (about_no_item) FROM all_rows"""
     ).fetchall()
-    return not_clicks, placeholders
+    return not_clicks, placeholders, about_no_item
+
+
+def _unused_times(sources: list[LoadedTable], options: LogOptions) -> list[str]:
+    """The columns that may hold times, in the files that were read without any."""
+    untimed = [source for source in sources if not (_has_times(source) or options.time_column)]
+    unused = (
+        name
+        for source in untimed
+        for at, name in enumerate(source.table.columns)
+        if at not in source.chosen.values()
+    )
+    return list(dict.fromkeys(filter(TIME_NAME.search, unused)))
 
 
 def _has_times(source: LoadedTable) -> bool:
@@ -195,7 +207,10 @@ def _sorted_clicks(
     """The good rows as the arrays of `Clicks`, with each one's `source` and a hash as `key`."""
     rows.db.execute(
         """CREATE TABLE items AS SELECT item, (row_number() OVER () - 1)::INT AS code
-           FROM (SELECT DISTINCT item FROM good)"""
+           FROM (SELECT DISTINCT item FROM good);
+           CREATE TABLE orders AS
+           SELECT order_key, (row_number() OVER (ORDER BY min(rowid)))::INT AS order_code
+           FROM rows WHERE order_key IS NOT NULL GROUP BY order_key"""
     )
     # An order column outranks the times, unless sessions are to be cut at pauses in those.
     cut = any(_is_cut(source, options) for source in rows.sources)
@@ -203,10 +218,10 @@ def _sorted_clicks(
     leading = "position, " if (steps or named) and not cut else ""
     return rows.db.execute(
         f"""SELECT session_key AS session, code AS item, coalesce(moment, '-inf') AS seconds,
-                row::UINTEGER AS row, source,
+                row::UINTEGER AS row, source, coalesce(order_code, 0) AS "order",
                 coalesce(list_position({_texts(types)}, event_type), 0) AS kind,
                 hash(session_key, code, kind, exported, seconds, position) AS key
-            FROM good JOIN items USING (item)
+            FROM good JOIN items USING (item) LEFT JOIN orders USING (order_key)
             ORDER BY session, {leading}seconds, position, row"""
     ).fetchnumpy()
 
@@ -216,10 +231,10 @@ def _filtered(
 ) -> tuple[Clicks, dict[str, int]]:
     wanted = np.array([True, *(name in selected for name in types)])[clicks.kind]
     if not wanted.any():
-        raise LogError(
-            f"No event has the type {' or '.join(selected)}; "
-            f"choose from {', '.join(types)} with --event-type."
+        lacks = (
+            f"has the type {' or '.join(selected)}" if selected else "is more than an impression"
         )
+        raise LogError(f"No event {lacks}; choose from {', '.join(types)} with --event-type.")
     clicks = clicks[wanted]
     lengths = clicks.lengths()
     bots = lengths > options.max_session_length

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from training.logs.errors import LogError
+from training.logs.platforms import Platform
 
 # The likelier names come first.
 ITEM_NAMES = """item_id product_id sku aid article_id item_sku product_sku sku_id stock_code asin
@@ -20,16 +22,31 @@ LOG_NAMES = {
     "date": "event_date date invoice_date",
     "order": "position timeframe step sequence seq click_order event_order hit_number order",
     "type": "event_type event_name event action action_type behavior_type behavior type",
+    "order_id": """order_id transaction_id invoice_no invoice_id order_number order_no purchase_id
+        ecommerce.transaction_id properties.order_id""",
 }
 CATALOGUE_NAMES = {
-    "item": f"{ITEM_NAMES} id",
+    "item": f"{ITEM_NAMES} id variant_id variant_sku handle",
     "title": "title name product_title product_name item_title item_name",
     "description": "description product_description item_description body_html body desc",
     "categories": """categories category product_category item_category category_name
-        category_path category_code product_type department category_id""",
+        category_path category_code product_type department category_id google_product_category""",
     "available": """available availability is_available in_stock stock_status stock stock_quantity
-        inventory inventory_quantity quantity""",
+        inventory inventory_quantity quantity is_in_stock qty stock_level stock_qty
+        quantity_available""",
     "sold_out": "sold_out out_of_stock",
+    "price": "price unit_price current_price selling_price product_price item_price retail_price",
+    "sale_price": "sale_price special_price discounted_price discount_price offer_price",
+    "regular_price": """regular_price compare_at_price variant_compare_at_price list_price
+        original_price""",
+    "sale_start": "date_sale_price_starts special_price_from_date special_from_date",
+    "sale_end": "date_sale_price_ends special_price_to_date special_to_date",
+    "sale_period": "sale_price_effective_date",
+    "brand": "brand brands brand_name item_brand product_brand vendor manufacturer",
+    "url": "url link product_url product_link permalink item_url",
+    "image": "image image_link image_url image_src base_image main_image images picture thumbnail",
+    "group": "group item_group_id group_id product_group_id variant_group_id style_id",
+    "parent": "parent parent_id parent_sku",
 }
 
 
@@ -49,6 +66,18 @@ class Layout:
     encoding_flag: str
     named: Mapping[str, str]
     """The columns that the user has named."""
+    platforms: Sequence[Platform]
+
+    def platform(self, names: Sequence[str]) -> Platform:
+        """The platform whose export has this header, or else one with no peculiarities."""
+        keys = set(map(_key, names))
+        for platform in self.platforms:
+            if all(keys & set(map(_key, sign.split("|"))) for sign in platform.signs.split()):
+                return platform
+        return Platform()
+
+    def names_for(self, platform: Platform) -> dict[str, str]:
+        return {**self.usual_names, **platform.names}
 
     def match(self, names: Sequence[str]) -> dict[str, int]:
         """The index of the column for each role that can be recognised by its name."""
@@ -58,15 +87,20 @@ class Layout:
             for role, name in self.named.items()
             if not name.isdecimal() and _key(name) in keys
         }
-        for role, usual in self.usual_names.items():
+        for role, usual in self.names_for(self.platform(names)).items():
             if self.named.get(role) != "none" and role not in chosen:
-                found = (keys.index(key) for key in map(_key, usual.split()) if key in keys)
-                if free := [column for column in found if column not in chosen.values()]:
+                # An order id may serve as the session too, and a product's id as its group.
+                taken = [at for other, at in chosen.items() if other != "order_id"]
+                found = find_columns(usual, names)
+                if free := [at for at in found if at not in taken or role == "group"]:
                     chosen[role] = free[0]
         return chosen
 
     def choose(self, table: str, names: Sequence[str], shown: Sequence[str]) -> dict[str, int]:
         """The column for each role. `shown` describes the columns in an error."""
+        platform = self.platform(names)
+        if platform.refusal and "item" not in self.named:
+            raise LogError(f"{table} {platform.refusal}.")
         numbered = {
             role: int(name) - 1
             for role, name in self.named.items()
@@ -85,17 +119,24 @@ class Layout:
                 raise self._missing(table, group[0], shown)
             for role in present[1:]:
                 del chosen[role]
-        return {role: chosen[role] for role in self.usual_names if role in chosen}
+        return {role: chosen[role] for role in self.names_for(platform) if role in chosen}
 
     def _missing(self, table: str, role: str, shown: Sequence[str]) -> MissingColumnError:
         wanted = f"column {self.named[role]!r}" if role in self.named else f"{role} column"
         listed = ", ".join(f"{n} {name[:40]!r}" for n, name in enumerate(shown[:25], start=1))
+        flag = self.flag.format(role=role).replace("_id-", "-id-")
         return MissingColumnError(
-            f"{table} has no {wanted} among {listed}; "
-            f"give its name or number with {self.flag.format(role=role)}."
+            f"{table} has no {wanted} among {listed}; give its name or number with {flag}."
         )
 
 
+def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
+    """The places among `names` of those of `wanted` that are there, in the order of `wanted`."""
+    keys = list(map(_key, names))
+    return [keys.index(key) for key in map(_key, wanted.split()) if key in keys]
+
+
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """`Session ID`, `sessionId` and RecBole's `session_id:token` are one name."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name

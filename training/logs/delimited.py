@@ -68,10 +68,12 @@ def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layou
         name,
         columns=first_row if is_header else [""] * width,
         query=f"""SELECT ordinality + {top + is_header} AS line, NULL AS fault, {", ".join(cells)},
-            regexp_full_match(concat({", ".join(cells)}), '\\s*') AS blank
+            CASE WHEN c0 >= '!' THEN false
+                ELSE regexp_full_match(concat({", ".join(cells)}), '\\s*') END AS blank
             FROM {scan} WITH ORDINALITY""",
         first_row=first_row,
         header_line=top + 1 if is_header else None,
+        decimal_point=separator != ";",
         unparsed=unparsed,
     )
 

@@ -3,13 +3,15 @@
 import csv
 import errno
 import gzip
+import io
 import re
 import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from duckdb import DuckDBPyConnection
 from python_calamine import CalamineError, CalamineWorkbook
@@ -20,6 +22,7 @@ from training.logs.errors import LogError
 from training.logs.json_lines import json_table
 from training.logs.synthetic import is_synthetic
 from training.logs.text_table import NOT_TEXT, TextTable, float_text, quoted
+from training.logs.xml_feed import copy_items, is_xml
 
 GZIP_MARK, ZSTD_MARK = b"\x1f\x8b", b"\x28\xb5"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,13 +43,17 @@ def open_tables(
         copy.unlink(missing_ok=True)
         if mark == b"PAR1":
             copy.symlink_to(path.resolve())  # DuckDB would take [ and * in a name for a pattern
-            yield _parquet_table(db, str(path), copy)
+            yield _parquet_table(db, str(path), copy, layout)
         elif mark in WORKBOOK_MARKS:
             yield from _sheets(db, path, copy, layout)
+        elif _holds_xml(path, mark):
+            with _open_bytes(path, mark) as source:
+                copy_items(path, source, copy)
+            yield json_table(db, str(path), copy, layout, array=False)
         else:
             if json_lines:  # always UTF-8, whatever the CSV beside it is in
                 encoding = "utf-8"
-            with _open_text(path, mark, encoding) as text:
+            with _open_bytes(path, mark) as source, io.TextIOWrapper(source, encoding) as text:
                 start = _copy_text(path, text, copy)
             if json_lines or start.startswith("{") or re.match(r"\[\s*{", start):
                 yield json_table(db, str(path), copy, layout, array=start.startswith("["))
@@ -74,12 +81,17 @@ def is_scratch_fault(error: Exception, copy: Path) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
+def _holds_xml(path: Path, mark: bytes) -> bool:
+    with _open_bytes(path, mark) as source:
+        return is_xml(source.read(2000))
+
+
 @contextmanager
-def _open_text(path: Path, mark: bytes, encoding: str) -> Iterator[IO[str]]:
+def _open_bytes(path: Path, mark: bytes) -> Iterator[Any]:
     if not mark.startswith(ZSTD_MARK):
         opener = gzip.open if mark.startswith(GZIP_MARK) else open
-        with opener(path, "rt", encoding=encoding) as text:
-            yield text
+        with opener(path, "rb") as source:
+            yield source
         return
     # Imported here because a Python may be built without zstd, and must still read other files.
     try:
@@ -87,8 +99,8 @@ def _open_text(path: Path, mark: bytes, encoding: str) -> Iterator[IO[str]]:
     except ImportError:
         raise OSError("this Python was built without zstd, so decompress it first") from None
     try:
-        with zstd.open(path, "rt", encoding=encoding) as text:
-            yield text
+        with zstd.open(path, "rb") as source:
+            yield source
     except zstd.ZstdError as error:
         raise OSError(error) from None
 
@@ -109,16 +121,23 @@ def _copy_text(path: Path, text: IO[str], copy: Path) -> str:
     return start
 
 
-def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path) -> TextTable:
+def _parquet_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layout) -> TextTable:
     scan = f"read_parquet({quoted(copy)}, hive_partitioning = false"
     columns = db.execute(f"DESCRIBE FROM {scan})").fetchall()
+    names = [column for column, *_ in columns]
+    if "item" not in layout.match(names) and any("STRUCT" in kind for _, kind, *_ in columns):
+        # The ids are nested, so the file is read as the JSON Lines that it could have been.
+        lines = copy.with_name("nested")
+        db.execute(f"COPY (FROM {scan})) TO {quoted(lines)} (FORMAT json)")
+        return json_table(db, name, lines, layout, array=False)
     cells = [f"{_as_text(f'#{at + 1}', kind)} AS c{at}" for at, (_, kind, *_) in enumerate(columns)]
     return TextTable(
         name,
-        columns=[column for column, *_ in columns],
+        columns=names,
         query=f"""SELECT row_number() OVER () AS line, false AS blank, NULL AS fault,
             {", ".join(cells)} FROM {scan})""",
         synthetic=is_synthetic(db, copy),
+        has_numbers=True,
     )
 
 
@@ -149,7 +168,7 @@ def _sheets(db: DuckDBPyConnection, path: Path, copy: Path, layout: Layout) -> I
                 map(_cell_text, row) for row in sheet.to_python(skip_empty_area=False)
             )
         name = f"{path} (sheet {sheet.name})" if len(sheets) > 1 else str(path)
-        yield delimited_table(db, name, copy, layout)
+        yield replace(delimited_table(db, name, copy, layout), has_numbers=True)
 
 
 def _cell_text(cell: object) -> str:

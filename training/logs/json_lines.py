@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from training.logs.columns import Layout
+from training.logs.columns import Layout, find_columns
 from training.logs.errors import LogError
 from training.logs.text_table import TextTable, float_text, quoted
 
@@ -23,7 +23,10 @@ def json_table(
     if not fields:
         raise LogError(f"{name} is not JSON Lines; write one whole JSON object on each line.")
 
-    events = _event_list(fields, layout)
+    names = [".".join(field) for field in fields]
+    platform = layout.platform(names)
+    lists = [list(fields)[at] for at in find_columns(platform.item_list, names)]
+    events = lists[0] if lists and fields[lists[0]] else _event_list(fields, layout)
     outer = [field for field in fields if field != events]
     inner = fields[events] if events else []
     values = f"json_extract(json, {_pointers(outer)})" if outer else "[]"
@@ -37,10 +40,28 @@ def json_table(
                                               list_resize([]::JSON[], {len(inner)})) || cells
                    )) AS cells FROM ({rows})"""
     columns = [".".join(field) for field in inner + outer]
-    cells = ", ".join(f"{_as_text(f'cells[{at + 1}]')} AS c{at}" for at in range(len(columns)))
+    values_of = [f"cells[{at + 1}]" for at in range(len(columns))]
+    for at, field in enumerate(inner if lists else []):
+        # An event with one item has its fields beside where the list would be.
+        if (beside := (*lists[0][:-1], *field)) in outer:
+            place = len(inner) + outer.index(beside)
+            values_of[place] = f"coalesce({values_of[at]}, {values_of[place]})"
+    for key, pairs in platform.parameters.items():
+        if pairs in columns and key not in columns:
+            columns.append(key)
+            values_of.append(_parameter(values_of[columns.index(pairs)], key))
+    cells = ", ".join(f"{_as_text(value)} AS c{at}" for at, value in enumerate(values_of))
     query = f"""SELECT ordinality AS line, json::VARCHAR IS NOT DISTINCT FROM '{{}}' AS blank,
         CASE WHEN json IS NULL THEN 'not valid JSON' END AS fault, {cells} FROM ({rows})"""
-    return TextTable(name, columns, query)
+    return TextTable(name, columns, query, has_numbers=True)
+
+
+def _parameter(pairs: str, key: str) -> str:
+    """SQL for a value in a list such as `[{"key": "a", "value": {"int_value": 1}}]`."""
+    listed = f"json_extract({pairs}, '$[*]')"
+    pair = f"list_filter({listed}, lambda pair: (pair ->> 'key') = {quoted(key)})[1]"
+    values = f"json_extract({pair}, '$.value.*')"
+    return f"list_filter({values}, lambda value: value::VARCHAR <> 'null')[1]"
 
 
 def _as_text(value: str) -> str:

@@ -1,6 +1,6 @@
 """What a file cannot say about itself. The command line has a flag for each field."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,6 +17,7 @@ class LogOptions:
     time_column: str | None = None
     order_column: str | None = None
     type_column: str | None = None
+    order_id_column: str | None = None
     event_types: Sequence[str] | None = None
     """Keep only these types, in any letter case. Events without a type always count."""
     session_gap: float | None = None
@@ -33,8 +34,11 @@ class LogOptions:
 @dataclass(frozen=True)
 class CatalogueOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The column for any of item, title, description, categories, available and sold_out."""
+    """The column for any role, such as item, title, categories, available, price or group."""
+    known_ids: Collection[str] = ()
+    """The ids of the log or of the live model. The column that has most of them holds the ids."""
     log_item_column: str | None = None
-    """What the log calls its item ids, which settles a choice such as between `id` and `sku`."""
+    """What the log calls its item ids, which settles a tie such as between `id` and `sku`."""
+    date_order: DateOrder | None = None
     encoding: str = "utf-8"
     max_rejected: float = 0.05

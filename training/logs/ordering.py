@@ -22,6 +22,8 @@ class Clicks:
     """The click's place among all the rows read, which orders clicks that have the same time."""
     kind: NDArray[np.int32]
     """The event type's code; 0 if it has none."""
+    order: NDArray[np.int32]
+    """The code of the order that it belongs to; 0 if there is none."""
 
     def __getitem__(self, kept: NDArray[np.bool_]) -> Self:
         if kept.all():
@@ -62,6 +64,7 @@ class Clicks:
             offsets=offsets,
             times=self.seconds[at] if np.isfinite(self.seconds).all() and not mixed else None,
             kinds=self.kind[at] if types else None,
+            orders=self.order[at] if self.order.any() else None,
             type_names=[None, *types],
             some_times=self.seconds[dated] if mixed else None,
         )

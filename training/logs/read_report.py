@@ -18,19 +18,24 @@ def describe_log(reading: dict[str, Any]) -> Iterator[Fact]:
         yield "Period", f"{start} to {end} UTC{order}"
     else:
         yield "Period", "unknown; where there are no times, the order of the file stands for them"
+    if unused := reading.get("unused_times"):
+        yield "Not used", f"{_some(unused)}; if it holds the times, name it with --time-column"
     if reading["session_gap"]:
         yield "Sessions", f"cut after {reading['session_gap']:g} idle minutes"
     if reading["event_types"]:
         yield "Types", _some([f"{name} {n:,}" for name, n in reading["event_types"].items()])
     yield from _rejections(reading)
-    # Versions that 0.1.0 stored have neither of these two counts.
+    # Versions that 0.1.0 stored have none of these three counts.
     if duplicates := reading.get("duplicates"):
         yield "Overlap", f"{_count(duplicates, 'duplicate row')} dropped, so each event counts once"
     if placeholders := reading.get("placeholders"):
         yield "Left out", f"{_count(placeholders, 'exported event')} with a placeholder for an id"
+    if about_no_item := reading.get("about_no_item"):
+        yield "Left out", f"{_count(about_no_item, 'event')} about no item, such as page views"
     left_out = reading["left_out"]
     if left_out["other_types"]:
-        yield "Left out", f"{_count(left_out['other_types'], 'event')} of types not asked for"
+        events = _count(left_out["other_types"], "event")
+        yield "Left out", f"{events} of types not asked for, or that are only impressions"
     if left_out["bot_sessions"]:
         bots = _count(left_out["bot_sessions"], "session")
         yield "Left out", f"{bots} of bot length, with {_count(left_out['bot_events'], 'event')}"
@@ -42,6 +47,7 @@ def describe_catalogue(reading: dict[str, Any]) -> Iterator[Fact]:
     yield from _sources(reading)
     notes = {
         "categories": "categories",
+        "groups": "groups",
         "without_text": "without text",
         "unavailable": "unavailable",
         "shortened": "with their text shortened",
@@ -49,9 +55,24 @@ def describe_catalogue(reading: dict[str, Any]) -> Iterator[Fact]:
     }
     noted = [f"{reading[key]:,} {note}" for key, note in notes.items() if reading[key]]
     yield "Read", ", ".join([_count(reading["items"], "item"), *noted])
+    if reading["variants_merged"]:
+        yield "Variants", f"{_count(reading['variants_merged'], 'row')}, gathered by product"
+    ids = reading["ids"]
+    if len(ids["covered"]) > 1:
+        counts = ", ".join(f"{name} has {count:,}" for name, count in ids["covered"].items())
+        yield (
+            "Ids",
+            f"{ids['column']}, as {ids['reason']}" + f" ({counts})" * ("clicked" in reading),
+        )
+    for kind in "number", "flag", "date", "text", "list":
+        if names := [name for name, its in reading["attributes"].items() if its == kind]:
+            yield f"{kind.title()}s", _some(names)
+    for reason, count in reading["passed_over"].items():
+        yield "Left out", f"{_count(count, 'row')} {reason}"
     if "clicked" in reading:
         total = reading["clicked"] + reading["unlisted"]
-        yield "Covers", f"{reading['clicked']:,} of the log's {_count(total, 'item')}"
+        whose = reading.get("known_from", "log")
+        yield "Covers", f"{reading['clicked']:,} of the {whose}'s {_count(total, 'item')}"
     yield from _rejections(reading)
 
 
@@ -61,7 +82,8 @@ def _sources(reading: dict[str, Any]) -> Iterator[Fact]:
         columns = ", ".join(f"{role}: {name}" for role, name in source["columns"].items())
         below_a_title = (source["header_line"] or 1) > 1
         header = f" (header on line {source['header_line']})" if below_a_title else ""
-        by_columns.setdefault(columns, []).append(source["file"] + header)
+        platform = f" (read as {source['platform']})" if source.get("platform") else ""
+        by_columns.setdefault(columns, []).append(source["file"] + platform + header)
     for columns, files in by_columns.items():
         yield "Files" if files[1:] else "File", _some(files)
         yield "Columns", columns

@@ -4,9 +4,9 @@ import codecs
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,11 @@ from training.logs.columns import Layout, MissingColumnError
 from training.logs.errors import LogError, TooManyBadRowsError
 from training.logs.files import find_files
 from training.logs.formats import is_scratch_fault, open_tables
+from training.logs.platforms import Platform
 from training.logs.text_table import NOT_TEXT, TextTable, quoted
 
 MEMORY_LIMIT = "600MB"  # DuckDB spills to the scratch folder when it needs more
 MAX_THREADS = 4  # each thread needs its own share of that memory
-EXPORT_MARK, EXPORT_FORMAT = "nextclick_export", "1"
 LINES_SHOWN = 5
 FEW_ROWS = 5  # so few bad rows never stop a run, however small the file
 
@@ -52,7 +52,8 @@ class LoadedTable:
     """The index of the column for each role."""
     unparsed: dict[int, str]
     """The lines that could not be split into cells, each with the reason."""
-    exported: bool
+    platform: Platform
+    exported: bool = False
     """Whether `nextclick events export` wrote the file."""
 
     def place(self, line: int) -> dict[str, Any]:
@@ -64,7 +65,12 @@ class LoadedTable:
     def describe(self) -> dict[str, Any]:
         names = self.table.columns
         columns = {role: names[at] or str(at + 1) for role, at in self.chosen.items()}
-        return {"file": self.table.name, "header_line": self.table.header_line, "columns": columns}
+        return {
+            "file": self.table.name,
+            "header_line": self.table.header_line,
+            "columns": columns,
+            "platform": self.platform.name or None,
+        }
 
 
 class Rows:
@@ -75,12 +81,14 @@ class Rows:
         """Files in a folder, and sheets in a workbook, that hold something else."""
         self._copy = scratch / "table"
 
-    def load(self, paths: Sequence[str | Path], layout: Layout, encoding: str, select: str) -> None:
-        """Fill `rows` with the SQL columns `select`.
-
-        They may use each role's trimmed text, under the role's name, and `unreadable` (why the row
-        is broken), `exported` and `roles` (the roles that the file has columns for).
-        """
+    def load(
+        self,
+        paths: Sequence[str | Path],
+        layout: Layout,
+        encoding: str,
+        insert: Callable[[TextTable], LoadedTable],
+    ) -> None:
+        """Open each file or sheet, and have `insert` put its rows into `rows`."""
         try:
             codecs.lookup(encoding)
         except LookupError:
@@ -92,7 +100,7 @@ class Rows:
             try:
                 for table in open_tables(self.db, file, self._copy, layout, encoding):
                     try:
-                        self._insert(table, layout, select)
+                        self.sources.append(insert(table))
                     except MissingColumnError as error:
                         errors.append(error)
                         self.skipped.append(table.name)
@@ -103,41 +111,6 @@ class Rows:
                 raise LogError(f"{file} cannot be read ({cause}).") from None
             if len(self.sources) == loaded:
                 raise errors[0]
-
-    def _insert(self, table: TextTable, layout: Layout, select: str) -> None:
-        exported = self._is_export(table)
-        if exported:  # column flags describe the shop's own files, never the exports
-            layout = replace(layout, named={})
-        chosen = layout.choose(table.name, table.columns, table.first_row or table.columns)
-        cells = dict.fromkeys(layout.usual_names, "NULL::VARCHAR")
-        cells |= {role: f"c{at}" if exported else f"trimmed(c{at})" for role, at in chosen.items()}
-        roles = ", ".join(f'{cell} AS "{role}"' for role, cell in cells.items())
-        repeats_header = " AND ".join(
-            f'"{role}" = {quoted(table.columns[at])}' for role, at in chosen.items()
-        )
-        self.db.execute(
-            f"""{"INSERT INTO rows" if self.sources else "CREATE TABLE rows AS"}
-            SELECT {len(self.sources)} AS source, line, exported, {select} FROM (
-                SELECT line, {roles}, coalesce(fault::VARCHAR,
-                    CASE WHEN {repeats_header} THEN 'the header again' END) AS unreadable,
-                    {quoted(" ".join(chosen))} AS roles, {exported} AS exported
-                FROM ({table.query}) WHERE NOT blank)"""
-        )
-        self.sources.append(LoadedTable(table, chosen, table.unparsed(), exported))
-
-    def _is_export(self, table: TextTable) -> bool:
-        """Whether `events export` wrote it, in which case its ids are exactly as they were sent."""
-        if EXPORT_MARK not in table.columns:
-            return False
-        [(version,)] = self.db.execute(
-            f"SELECT c{table.columns.index(EXPORT_MARK)} FROM ({table.query}) LIMIT 1"
-        ).fetchall()
-        if version != EXPORT_FORMAT:
-            raise LogError(
-                f"{table.name} is an export in format {version}, and this nextclick reads "
-                f"format {EXPORT_FORMAT}; upgrade nextclick."
-            )
-        return True
 
     def report(self, view: str, max_rejected: float) -> dict[str, Any]:
         """Report on `view`, whose `fault` is NULL in the rows that are used."""
@@ -185,13 +158,13 @@ def _too_many(rejections: list[dict[str, Any]], rejected: int, good: int) -> str
 
 
 @contextmanager
-def workspace() -> Iterator[Rows]:
+def workspace(memory_limit: str | None = None) -> Iterator[Rows]:
     """An empty database that downloads nothing and leaves nothing behind."""
     try:
         with tempfile.TemporaryDirectory(prefix="nextclick-") as scratch:
             config: dict[str, Any] = {
                 "autoinstall_known_extensions": False,
-                "memory_limit": MEMORY_LIMIT,
+                "memory_limit": memory_limit or MEMORY_LIMIT,
                 "threads": min(os.cpu_count() or 1, MAX_THREADS),
                 "temp_directory": scratch,
             }

@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from nextclick.catalogue import Product
+from model_store.feed import Product
 from training.logs.errors import LogError
 from training.sessions import Sessions
 

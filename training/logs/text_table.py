@@ -18,6 +18,10 @@ class TextTable:
     """Stands in for a missing header in messages."""
     header_line: int | None = None
     synthetic: bool = False
+    has_numbers: bool = False
+    """Whether the format stores numbers as such, so that the point in 1.234 is a decimal one."""
+    decimal_point: bool = True
+    """False for semicolons, which spreadsheets write where the decimal mark is a comma."""
     unparsed: Callable[[], dict[int, str]] = field(default=dict)
     """Call it after the query has run, for the lines that the query skipped and the reasons."""
 

@@ -1,6 +1,11 @@
 """Times, however they are spelled, as epoch seconds. One without a zone is taken as UTC."""
 
+from collections.abc import Sequence
+
+import duckdb
+import numpy as np
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from training.logs.errors import LogError
 from training.logs.options import DateOrder
@@ -81,6 +86,26 @@ FROM parts
 SERIAL_DAYS = "number BETWEEN 32874 AND 54789"  # how spreadsheets count 1990 to 2050
 
 
+def read_times(texts: Sequence[str], order: DateOrder | None) -> NDArray[np.float64]:
+    """Epoch seconds for the texts of one column, and NaN for those that are no time."""
+    if not texts:
+        return np.zeros(0)
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {TIME_MACROS}")
+        db.register("texts", {"text": np.array(texts, object)})
+        # DuckDB takes a zone only after seconds, which Merchant Center leaves out.
+        db.execute(
+            r"""CREATE TABLE rows AS SELECT false AS exported, CASE WHEN text[5] = '-' THEN
+                    from_iso(regexp_replace(text, '(T\d\d:\d\d)([Z+-])', '\1:00\2')) END AS seconds,
+                CASE WHEN seconds IS NULL THEN text END AS spelled
+                FROM (SELECT text::VARCHAR AS text FROM texts)"""
+        )
+        settle_spellings(db, order)
+        query = """SELECT coalesce(rows.seconds, spelled_times.seconds, 'nan') AS seconds
+            FROM rows LEFT JOIN spelled_times USING (spelled) ORDER BY rows.rowid"""
+        return np.asarray(db.execute(query).fetchnumpy()["seconds"], np.float64)
+
+
 def settle_spellings(db: DuckDBPyConnection, order: DateOrder | None) -> DateOrder | None:
     """Make `spelled_times(spelled, seconds)` for `rows`; return the order of dates, if any."""
     db.execute(SPELLINGS)
@@ -96,7 +121,7 @@ def settle_spellings(db: DuckDBPyConnection, order: DateOrder | None) -> DateOrd
     if order is None and only_day_first and only_month_first:
         raise LogError(
             f"The time {only_day_first!r} has the day first but {only_month_first!r} has the "
-            f"month first; mend the log, or {ask}."
+            f"month first; mend the file, or {ask}."
         )
     if order is None and (only_day_first or only_month_first):
         order = "day-first" if only_day_first else "month-first"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nextclick.events import Event
 
-CLICK_COLUMNS = "clicks", "times", "kinds"
+CLICK_COLUMNS = "clicks", "times", "kinds", "orders"
 """The fields of `Sessions` that have an entry for each click."""
 
 
@@ -28,6 +28,8 @@ class Sessions:
     """Epoch seconds of each click, if the log has times."""
     kinds: NDArray[np.integer] | None = None
     """Each click's place in `type_names`, if the log has types."""
+    orders: NDArray[np.int32] | None = None
+    """A code for the order that each click belongs to, or 0, if the log has order ids."""
     type_names: Sequence[str | None] = ()
     some_times: NDArray[np.float64] | None = None
     """In place of `times`, if only some of the log's files have dates: those of their clicks."""

@@ -3,8 +3,8 @@ import json
 import duckdb
 import pytest
 
-from nextclick.catalogue import Product
-from training.logs import CatalogueOptions, LogError, inspect_catalogue, read_catalogue
+from model_store.feed import Product
+from training.logs import CatalogueOptions, LogError, read_catalogue, read_feed
 
 
 def test_a_shops_export(write):
@@ -69,15 +69,15 @@ def test_an_unknown_availability_is_never_guessed(write):
 
 
 def test_a_repeated_row_is_merged_but_a_contradiction_is_refused(write):
-    products, reading = inspect_catalogue(write("id,title\na,Mug\na,Mug\n"))
-    assert (products, reading["repeated"]) == ([Product("a", "Mug")], 1)
+    feed, reading = read_feed(write("id,title\na,Mug\na,Mug\n"))
+    assert (len(feed), reading["repeated"]) == (1, 1)
     with pytest.raises(LogError, match=r"'a' is listed again .* line 4"):
         read_catalogue(write("id,title\na,Mug\nb,Jug\na,Cup\n"))
 
 
 def test_very_long_text_is_shortened_and_counted(write):
     path = write(f"id,title,description\na,{'長' * 50_000},{'word ' * 200_000}\nb,Jug,\n")
-    products, reading = inspect_catalogue(path)
+    products, reading = read_catalogue(path), read_feed(path)[1]
     assert (len(products[0].title), len(products[0].description)) == (300, 2000)
     assert (reading["items"], reading["shortened"]) == (2, 1)
 
@@ -87,8 +87,8 @@ def test_columns_can_be_named_and_the_logs_name_for_ids_is_preferred(write):
     options = CatalogueOptions({"title": "Bezeichnung"}, log_item_column="SKU")
     assert read_catalogue(path, options) == [Product("MUG-1", "Becher")]
     assert read_catalogue(path) == [Product("1")]
-    with pytest.raises(LogError, match="no role 'price'"):
-        read_catalogue(path, CatalogueOptions({"price": "2"}))
+    with pytest.raises(LogError, match="no role 'colour'"):
+        read_catalogue(path, CatalogueOptions({"colour": "2"}))
 
 
 def test_errors_name_the_catalogues_own_flags(write):

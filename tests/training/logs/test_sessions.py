@@ -146,5 +146,5 @@ def test_an_exported_session_ends_at_a_pause_and_the_shops_own_keeps_its_order(w
 
 
 def test_a_newer_export_is_refused_by_name(write):
-    with pytest.raises(LogError, match=r"events-1\.jsonl\.gz is an export in format 2"):
-        read_log([export(write, "1", ("s", "a", 1, None), version=2)])
+    with pytest.raises(LogError, match=r"events-1\.jsonl\.gz is an export in format 3"):
+        read_log([export(write, "1", ("s", "a", 1, None), version=3)])
