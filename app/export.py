@@ -7,6 +7,7 @@ hidden file that was committed, and deletes one that was not.
 
 import asyncio
 import gzip
+import os
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,11 +18,12 @@ import orjson
 
 from app.settings import Settings
 from app.storage import event_log, keys
+from app.storage.change_log import ChangeLog
 from app.storage.database import Database, Script
 from app.storage.private_redis import FOLDER, redis_url
 from app.storage.records import event_of
 from app.storage.times import from_microseconds
-from model_store import disk
+from model_store import ModelStore, disk
 from model_store.errors import NextclickError
 
 FORMAT_VERSION = 1
@@ -42,6 +44,7 @@ class ExportResult:
 
 
 def export_events(directory: Path, settings: Settings) -> ExportResult:
+    store = ModelStore(settings.store)
     if not settings.redis_url:
         _require_private_redis(settings.store)
     try:
@@ -49,7 +52,9 @@ def export_events(directory: Path, settings: Settings) -> ExportResult:
             raise NextclickError(f"{directory} is a file. Name a folder for the exports.")
         directory.mkdir(parents=True, exist_ok=True)
         with disk.exclusive_lock(directory / ".lock"), redis_url(settings) as url:
-            return asyncio.run(_connect_and_export(Database(url, TIMEOUT_SECONDS), directory))
+            return asyncio.run(
+                _connect_and_export(Database(url, TIMEOUT_SECONDS), directory, store)
+            )
     except OSError as error:
         raise NextclickError(
             f"Cannot write to {directory}: {error.strerror}. No event is lost; "
@@ -71,9 +76,14 @@ def _require_private_redis(store: Path) -> None:
         ) from error
 
 
-async def _connect_and_export(database: Database, directory: Path) -> ExportResult:
+async def _connect_and_export(
+    database: Database, directory: Path, store: ModelStore
+) -> ExportResult:
     try:
         await database.connect()
+        # Replicas mount the store read-only, so this is when it learns of their live changes.
+        if store.live() and os.access(store.root, os.W_OK):
+            await ChangeLog(database).copy_to(store.feeds.changes)
         return await _export(database, directory)
     finally:
         await database.close()

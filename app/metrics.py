@@ -86,6 +86,7 @@ MODEL_INFO = Gauge(
 )
 MODEL_AGE = _worst_of_workers("model_age_seconds", "Time since the live model was trained.")
 MODEL_REFUSED = _worst_of_workers("model_refused", "1 while the promoted version is refused.")
+FEED_REFUSED = _worst_of_workers("feed_refused", "1 while the store's feed cannot be read.")
 REDIS_UP = Gauge(
     "nextclick_redis_up", "1 if Redis answers.", registry=_registry, multiprocess_mode="livemin"
 )

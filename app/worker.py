@@ -3,18 +3,20 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from app import metrics
 from app.serving.lists import Lists
+from app.serving.live_catalogue import LiveCatalogue
 from app.serving.monitor import Monitor
 from app.serving.registry import ModelRegistry
 from app.settings import Settings
 from app.storage import deletions
-from app.storage.database import Database
+from app.storage.change_log import ChangeLog
+from app.storage.database import Database, RedisUnavailable
 from app.storage.sessions import SessionStore
-from app.storage.stock import Stock
+from model_store import ModelStore
 from model_store.errors import NextclickError
 
 POLL_SECONDS = 0.5
@@ -29,8 +31,8 @@ class Worker:
         self.settings = settings
         self.database = database
         self.sessions = SessionStore(database, settings)
-        self.stock = Stock(database)
-        self.models = ModelRegistry(settings, self.stock, last_good)
+        self.catalogue = LiveCatalogue(ModelStore(settings.store), ChangeLog(database))
+        self.models = ModelRegistry(settings, self.catalogue, last_good)
         self.lists = Lists(self.models, self.sessions)
         self.monitor = Monitor(self.models, settings.monitor_share)
         self.redis_is_up: bool | None = None
@@ -44,6 +46,8 @@ class Worker:
         await self.models.start()
         chores = (
             self._follow_redis,
+            self._copy_changes,
+            self.catalogue.follow_feed,
             self.models.follow_store,
             self.monitor.rank_samples,
             metrics.restore_files,
@@ -56,13 +60,20 @@ class Worker:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            with suppress(NextclickError):
+                await self._copy_changes()
             await self.database.close()
+
+    async def _copy_changes(self) -> None:
+        if self.redis_is_readable:
+            with suppress(RedisUnavailable):
+                await self.catalogue.copy_to_store()
 
     async def _follow_redis(self) -> None:
         was_up, is_readable = self.redis_is_up, False
         try:
             await self.database.connect()
-            await self.stock.catch_up()
+            await self.catalogue.follow_redis()
             self.knows_stock = is_readable = True
             await self.database.check_again()
             # This writes to every bucket, so it fails wherever an event would.

@@ -41,7 +41,7 @@ def row(name: str, log: Sessions, epochs: int | None) -> list[str]:
     holdout = replace(holdout, past=past)
     with open_hardware() as hardware, TemporaryDirectory() as one, TemporaryDirectory() as two:
         trained = plan.train(past, hardware)
-        known = ItemTables.counted(past, {}, trained.embeddings, Tables())
+        known = ItemTables.counted(past, trained.embeddings, Tables())
         scratch = ScratchEngines(Path(one), first_manifest(log, plan), sample_queries(past))
         blended = fit_second_stage(trained.model, known, holdout, scratch, fitted_before=False)
         engines = without_blend(blended, trained.model, Path(two)), blended

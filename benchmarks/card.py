@@ -14,6 +14,7 @@ from time import perf_counter
 
 from benchmarks.markdown import table
 from model_store import ModelStore
+from model_store.feed_store import FeedFile
 from nextclick import Query, Recommender
 from nextclick.rank_metrics import overlap
 from training.export.draft import sample_queries
@@ -52,7 +53,7 @@ def main() -> None:
         encoder = arguments.text_encoder if name == "corgi" else NO_TEXT_ENCODER
         options = TrainOptions(model=name, device=arguments.train_on, text_encoder=encoder)
         with TemporaryDirectory() as store:
-            outcome = train(log, ModelStore(store), options, products=products)
+            outcome = train(log, ModelStore(store), options, items=FeedFile.of_products(products))
             version, seconds = outcome.version, outcome.seconds
             card = Recommender.load(store, version.name, device=arguments.serve_on)
             cpu = Recommender.load(store, version.name, device="cpu")

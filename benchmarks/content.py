@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks.markdown import hr_and_mrr, table
 from model_store import ModelStore
+from model_store.feed_store import FeedFile
 from nextclick import Query, Recommender
 from training.evaluation.replay import Lister, replay
 from training.evaluation.summary import headline
@@ -78,7 +79,9 @@ def rows(split: Split, items: Path, names: Sequence[str], stores: Path) -> Itera
     products = read_catalogue(items)
     for name in names:
         (options, config), store = RUNS[name], ModelStore(stores / name)
-        outcome = train(split.training, store, options, products=products, config=config)
+        outcome = train(
+            split.training, store, options, items=FeedFile.of_products(products), config=config
+        )
         store.promote(outcome.version.name, force=True)
         yield [name, *split.cells(engine := Recommender.load(store))]
         if name == "default":

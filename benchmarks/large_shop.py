@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.markdown import hr_and_mrr, table
 from model_store import ModelStore
+from model_store.feed_store import FeedFile
 from nextclick import Recommender
 from training.evaluation import evaluate
 from training.logs.synthetic import write_shop
@@ -46,7 +47,13 @@ def main() -> None:
 
     store = ModelStore(arguments.folder / "models")
     options = TrainOptions(epochs=1, text_encoder=NO_TEXT_ENCODER)
-    outcome = train(log, store, options, products=products, config=GceGnnConfig(negatives=512))
+    outcome = train(
+        log,
+        store,
+        options,
+        items=FeedFile.of_products(products),
+        config=GceGnnConfig(negatives=512),
+    )
     store.promote(outcome.version.name, force=True)
     print(compare_with_exact(store, unseen))
 

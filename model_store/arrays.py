@@ -39,6 +39,20 @@ def resized(array: Array, rows: int) -> Array:
     return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
 
 
+def holds(members: Array, items: Array) -> NDArray[np.bool_]:
+    """Which of `items` are among the sorted `members`."""
+    if not len(members):
+        return np.zeros(items.shape, bool)
+    found: NDArray[np.bool_] = members.take(members.searchsorted(items), mode="clip") == items
+    return found
+
+
+def sorted_once(items: Items) -> Items:
+    """As `np.unique`, which goes through a hash table and is many times slower on indices."""
+    items = np.sort(items)
+    return items[np.append(True, items[1:] != items[:-1])[: len(items)]]
+
+
 def unit_rows(vectors: Array) -> Array:
     """Scaled to length 1; a zero row stays zero."""
     scaled: Array = vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None]
@@ -63,7 +77,7 @@ class Names:
     def of(cls, names: Iterable[str]) -> Self:
         """The first of `names` must be the empty string, which stands for any unknown one."""
         encoded = [text.encode() + END for text in names]
-        hashes = _hashes_of(encoded)
+        hashes = hashes_of(encoded)
         order = np.argsort(hashes).astype(np.int32)
         most_alike = np.unique(hashes, return_counts=True)[1].max(keepdims=True)
         return cls(np.array(encoded), order, hashes[order], most_alike)
@@ -72,7 +86,8 @@ class Names:
         return len(self.values)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.names(np.arange(len(self))))
+        for start in range(0, len(self), 4096):
+            yield from self.names(np.arange(start, min(start + 4096, len(self))))
 
     def __contains__(self, name: str) -> bool:
         return bool(self.indices([name])[0])
@@ -80,8 +95,16 @@ class Names:
     def indices(self, names: Iterable[str]) -> Items:
         """0 for those that are unknown."""
         encoded = [name.encode(errors="surrogatepass") + END for name in names]
-        keys, found = np.array(encoded, self.values.dtype), np.zeros(len(encoded), np.int32)
-        first = self.hashes.searchsorted(_hashes_of(encoded))
+        return self._find(np.array(encoded, self.values.dtype), hashes_of(encoded))
+
+    def match(self, others: Names) -> Items:
+        """The index here of each of `others`, or 0."""
+        found = np.zeros(len(others), np.int32)
+        found[others.order] = self._find(others.values[others.order], others.hashes)
+        return found
+
+    def _find(self, keys: Array, hashes: Array) -> Items:
+        first, found = self.hashes.searchsorted(hashes), np.zeros(len(keys), np.int32)
         for step in range(self.most_alike.item()):
             nearest = self.order.take(first + step, mode="clip")
             found |= nearest * (self.values[nearest] == keys)
@@ -112,13 +135,14 @@ class Ragged:
     def __getitem__(self, row: int) -> Array:
         return self.values[self.offsets[row] : self.offsets[row + 1]]
 
-    def rows_holding(self, text: bytes) -> Iterator[int]:
-        pattern, position = re.compile(re.escape(text)), 0
+    def rows_matching(self, pattern: re.Pattern[bytes]) -> Iterator[int]:
+        """A match may run on into the next row."""
+        position = 0
         while position < len(self.values) and (found := pattern.search(self.values.data, position)):
             row = int(np.searchsorted(self.offsets, found.start(), side="right")) - 1
             yield row
             position = int(self.offsets[row + 1])
 
 
-def _hashes_of(encoded: Sequence[bytes]) -> Array:
+def hashes_of(encoded: Sequence[bytes]) -> Array:
     return np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))

@@ -8,9 +8,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
-from xxhash import xxh3_64_intdigest
 
-from model_store.arrays import Array, Items, Ragged
+from model_store.arrays import END, Array, Items, Ragged, hashes_of
 
 Kind = Literal["number", "flag", "date", "text", "list"]
 type Value = float | bool | str | list[str]
@@ -23,11 +22,12 @@ class Strings:
 
     text: Ragged
     hashes: Array
+    """As `Names` hashes them, so that ids can be looked up here without being decoded."""
     by_hash: Items
 
     @classmethod
     def of(cls, encoded: Sequence[bytes]) -> Self:
-        hashes = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
+        hashes = hashes_of([each + END for each in encoded])
         return cls(Ragged.of(encoded), hashes, hashes.argsort().astype(np.int32))
 
     def __getitem__(self, code: int) -> bytes:
@@ -36,7 +36,7 @@ class Strings:
     def code_of(self, text: str) -> int:
         """0 if it is not among them."""
         encoded = text.encode(errors="surrogatepass")
-        [code] = self.codes_by_hash(np.array([xxh3_64_intdigest(encoded)], np.uint64)).tolist()
+        [code] = self.codes_by_hash(hashes_of([encoded + END])).tolist()
         return int(code) if self[code] == encoded else 0
 
     def codes_by_hash(self, hashes: Array) -> Items:

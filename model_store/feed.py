@@ -68,6 +68,21 @@ class Feed:
         column = self.columns.get(name)
         return None if column is None else column[row]
 
+    def last_change(self, name: str, row: int) -> int:
+        """The stamp of the feed that last changed this value; row 0 stands for an absent item."""
+        if name == WITHDRAWN and not row:
+            return self.whole_since or 0
+        return int(self.changed_at[name][row]) if name in self.changed_at else 0
+
+    def withdrawn(self) -> Array:
+        """A mask of the rows that are not listed. Row 0 stands for an absent item."""
+        mask = self.rows_where(WITHDRAWN, True)
+        mask[0] = self.whole_since is not None
+        return mask
+
+    def on_sale(self) -> Array:
+        return ~(self.withdrawn() | self.rows_where("available", False))
+
     def rows_where(self, flag: str, value: bool) -> Array:
         """A mask of the rows at which the flag has this value."""
         if flag not in self.columns:

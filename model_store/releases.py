@@ -8,20 +8,22 @@ from model_store import disk
 from model_store.errors import StoreError
 from model_store.version import Stamped
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ReleaseHistory(Stamped):
     history: list[str]
+    rollbacks: int = 0
+    """How often an older version has been put back, so that a run can tell if it was meanwhile."""
 
 
-def read_history(path: Path) -> list[str]:
+def read_history(path: Path) -> ReleaseHistory:
     try:
         text = path.read_bytes()
         Stamped.model_validate_json(text).refuse_newer_than(FORMAT_VERSION, str(path))
-        return ReleaseHistory.model_validate_json(text).history
+        return ReleaseHistory.model_validate_json(text)
     except FileNotFoundError:
-        return []
+        return ReleaseHistory(format_version=FORMAT_VERSION, history=[])
     except OSError as error:
         raise StoreError(
             f"Cannot read {path}: {error.strerror}. The store must be a folder that you can read."
@@ -32,6 +34,6 @@ def read_history(path: Path) -> list[str]:
         ) from error
 
 
-def write_history(path: Path, history: list[str]) -> None:
-    releases = ReleaseHistory(format_version=FORMAT_VERSION, history=history)
+def write_history(path: Path, history: list[str], rollbacks: int) -> None:
+    releases = ReleaseHistory(format_version=FORMAT_VERSION, history=history, rollbacks=rollbacks)
     disk.replace_text(path, releases.model_dump_json(indent=2))

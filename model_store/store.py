@@ -1,6 +1,7 @@
 """A folder of versions, safe to share between trainers, servers and operators.
 
     versions/NAME/   published versions; each appears and disappears by one rename
+    catalogue/       what the shop sells now; see `feed_store`
     drafts/          work in progress, each locked by the run that owns it
     releases.json    which version is live, and which were before it
 
@@ -16,13 +17,18 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from model_store import disk
 from model_store.errors import StoreError
 from model_store.manifest import FORMAT_VERSION, Manifest
-from model_store.releases import read_history, write_history
+from model_store.releases import ReleaseHistory, read_history, write_history
 from model_store.version import MANIFEST_FILE, Version, checksum_files, read_manifest, verify
+
+if TYPE_CHECKING:
+    from model_store.feed_store import FeedStore
 
 LOCK_FILE = ".lock"
 DISK_FULL = errno.ENOSPC, errno.EDQUOT
@@ -37,10 +43,19 @@ class ModelStore:
         self._releases = self.root / "releases.json"
         self._this_thread = threading.local()
 
+    @cached_property
+    def feeds(self) -> FeedStore:
+        from model_store.feed_store import FeedStore  # It imports numpy, which `--help` can spare.
+
+        return FeedStore(self)
+
     def live(self) -> str | None:
         """The live version's name. One small read, so it can be polled."""
-        history = read_history(self._releases)
+        history = self.releases().history
         return history[-1] if history else None
+
+    def releases(self) -> ReleaseHistory:
+        return read_history(self._releases)
 
     def open(self, name: str | None = None) -> Version:
         """A version, by default the live one, with its format and every checksum verified."""
@@ -89,7 +104,7 @@ class ModelStore:
                 yield workspace / "files"
             except OSError as error:
                 if error.errno in DISK_FULL:
-                    raise self._cannot_write(error) from error
+                    raise self.cannot_write(error) from error
                 raise
 
     def publish(self, draft: Path, manifest: Manifest) -> Version:
@@ -116,10 +131,15 @@ class ModelStore:
                 )
             with self.locked():
                 earlier = [other for other in self.history() if other != name]
-                write_history(self._releases, [*earlier, name])
+                is_older = name < (self.live() or name)
+                write_history(
+                    self._releases, [*earlier, name], self.releases().rollbacks + is_older
+                )
 
     def rollback(self) -> str:
         """Return to the version that was live before this one, and give its name."""
+        if self.live() is None:
+            self.open()  # This says so, and leaves no files in a folder that may be no store.
         with self.locked():
             earlier = self.history()[:-1]
             if not earlier:
@@ -128,7 +148,7 @@ class ModelStore:
                     "Choose one from `nextclick models list` and promote it."
                 )
             self.open(earlier[-1])
-            write_history(self._releases, earlier)
+            write_history(self._releases, earlier, self.releases().rollbacks + 1)
         return earlier[-1]
 
     def prune(self, keep: int) -> list[str]:
@@ -143,6 +163,7 @@ class ModelStore:
             if any(self.root.glob("*")):
                 raise StoreError(f"{self.root} is not a model store. Check --store.")
             return []
+        self.feeds.migrate()
         with self.locked():
             for workspace in self._drafts.iterdir():
                 if DRAFT_NAME.fullmatch(workspace.name):
@@ -206,7 +227,7 @@ class ModelStore:
 
     def history(self) -> list[str]:
         """The live version, last, after those earlier releases that have not been deleted."""
-        history, names = read_history(self._releases), self._names()
+        history, names = self.releases().history, self._names()
         return [name for name in history[:-1] if name in names] + history[-1:]
 
     def _next_folder(self) -> Path:
@@ -229,11 +250,11 @@ class ModelStore:
                 self._this_thread.has_lock = True
                 yield
         except OSError as error:
-            raise self._cannot_write(error) from error
+            raise self.cannot_write(error) from error
         finally:
             self._this_thread.has_lock = False
 
-    def _cannot_write(self, error: OSError) -> StoreError:
+    def cannot_write(self, error: OSError) -> StoreError:
         is_full = error.errno in DISK_FULL
         remedy = "Free some space (`nextclick models prune`)" if is_full else "Make it writable"
         return StoreError(

@@ -11,7 +11,7 @@ from model_store.errors import StoreError
 ITEMS = "items"
 """The axis with a row for each item, of which row 0 is padding. It alone can grow after export."""
 
-Part = Literal["counts", "catalogue", "network", "text", "tokens", "index"]
+Part = Literal["counts", "network", "text", "digests", "tokens", "index", "format 1"]
 """A version has all of a part's tables or none. Every version has the counts."""
 
 
@@ -54,12 +54,6 @@ class Tables[T = Array]:
     neighbours: T = _table("counts", "int32", ITEMS, "neighbours")
     neighbour_weights: T = _table("counts", "float32", ITEMS, "neighbours")
 
-    available: T = _table("catalogue", "bool", ITEMS)
-    products: Ragged = _table("catalogue", Ragged, ITEMS)
-    searchable: Ragged = _table("catalogue", Ragged, ITEMS)
-    categories: Names = _table("catalogue", Names, "categories")
-    category_members: Ragged = _table("catalogue", Ragged, "categories")
-
     vectors: T = _table("network", "float32", ITEMS, "width")
     priors: T = _table("network", "float32", ITEMS, "one")
     item_features: T = _table("network", "float32", ITEMS, "features")
@@ -70,6 +64,8 @@ class Tables[T = Array]:
     text_vectors: T = _table("text", "float32", ITEMS, "text width")
     text_neighbours: T = _table("text", "int32", ITEMS, "text neighbours")
     text_projection: T = _table("text", "float32", "encoder width", "text width")
+    text_digests: T = _table("digests", "uint64", ITEMS)
+    """Of the text that was read for each item, so that `refresh` reads only what has changed."""
 
     tokens: T = _table("tokens", "float32", ITEMS, "tokens by token width")
     real_tokens: T = _table("tokens", "float32", ITEMS, "tokens")
@@ -79,6 +75,9 @@ class Tables[T = Array]:
     clusters: T = _table("index", "int32", ITEMS)
     codes: T = _table("index", "uint8", ITEMS, "code bytes")
     codebook: T = _table("index", "float32", "subvectors", "centroids", "subvector width")
+
+    products: Ragged = _table("format 1", Ragged, ITEMS)
+    """Format 1 kept the catalogue in the version: for each item, the JSON list of a `Product`."""
 
     def __init__(self, **tables: T | Names | Ragged) -> None:
         if undeclared := tables.keys() - FORMATS.keys():

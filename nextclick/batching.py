@@ -1,7 +1,7 @@
 """Shape waiting sessions into model runs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nextclick.resolver import Resolved
 from nextclick.stages.candidates import width_for
@@ -15,13 +15,15 @@ DEVICE_LENGTHS = (8,)
 """These and the model's cap are the only shapes that a GPU sees, so that all can be warmed."""
 
 
-def make_batches(resolved: Resolved, on_gpu: bool, max_clicks: int) -> Iterator[Batch]:
-    """The requests that have clicks to read, with those of like shape together."""
+def make_batches(
+    resolved: Resolved, wanted: Iterable[int], on_gpu: bool, max_clicks: int
+) -> Iterator[Batch]:
+    """Those of the wanted requests that have clicks to read, with like shapes together."""
     requests, histories = resolved
     lengths = histories.lengths.tolist()
     alike = defaultdict(list)
-    for row in sorted(filter(lengths.__getitem__, range(len(lengths))), key=lengths.__getitem__):
-        allowed, width = requests[row].allowed, width_for(requests[row])
+    for row in sorted(filter(lengths.__getitem__, wanted), key=lengths.__getitem__):
+        allowed, width = requests[row].eligible.allowed, width_for(requests[row])
         is_searched = len(allowed) > width
         # A GPU searches one allowed set a run, so that queries need not visit the host.
         alike[width, allowed if on_gpu and is_searched else is_searched].append(row)

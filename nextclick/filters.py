@@ -1,15 +1,14 @@
-"""Stock, categories and candidates, resolved once into the set of items that a list may hold."""
+"""Stock, conditions and candidates, resolved once into the items that a list may hold."""
 
-from collections.abc import Callable, Mapping
 from threading import Lock
-from typing import Any
+from time import monotonic
 
 import numpy as np
 
-from model_store.arrays import Items
-from model_store.tables import Tables
-from nextclick.catalogue import Catalogue
-from nextclick.options import ListOptions
+from model_store.arrays import Array, Items, holds, sorted_once
+from nextclick.catalogue.assortment import Assortment
+from nextclick.catalogue.conditions import Condition, passing, select
+from nextclick.retrieval.allowed import Allowed
 
 CACHED_SETS = 256
 CACHED_ITEMS = 2**27
@@ -17,94 +16,103 @@ CACHED_ITEMS = 2**27
 CACHED_MEMBERS = 2**20
 """With each cached set a CPU may keep a 32-byte code for every member, so the sets may together
 hold this many members, plus twice the number of items."""
-NONE = np.zeros(0, np.int32)
+CACHED_LEADERS, MAX_FOLLOWERS = 4096, 1024
+REBUILD_PAUSE_AN_ITEM, MAX_REBUILD_PAUSE = 4e-6, 0.4
+"""In a stream of changes a set is rebuilt only after this many seconds, since that takes time in
+proportion to its size. Until then an item can leave the set, but none can join."""
+MAX_SHARE_GONE = 0.01
+
+Conditions = tuple[Condition, ...]
 
 
-class Allowed:
-    def __init__(self, items: Items, reserves: Items = NONE, everything: bool = False) -> None:
-        self.items = items
-        """Sorted and distinct."""
-        self.reserves = reserves
-        """Allowed too, but the model knows nothing of them: they only fill a short list."""
-        self.everything = everything
-        self._forms: dict[object, Any] = {}
+class Eligible:
+    """The items that pass one filter."""
 
-    def __len__(self) -> int:
-        return len(self.items)
+    def __init__(self, assortment: Assortment, items: Items) -> None:
+        self.items, self._stand_ins = items, assortment.stand_ins
+        leaders = self._stand_ins.scored_as[items]
+        self.reserves = items[leaders == 0]
+        """Those that the model cannot score. They only fill a short list."""
+        if self._stand_ins.has_followers:
+            leaders = sorted_once(leaders[leaders > 0])
+        else:
+            leaders = leaders[leaders > 0] if len(self.reserves) else items
+        self.allowed = Allowed(leaders, len(leaders) == self._stand_ins.scorable)
+        """The items whose scores these get."""
+        self.gone: set[int] = set()
+        """Those that have ceased to pass since the set was made."""
+        self.is_outdated = False
+        self.updates, self.revision = assortment.updates, self._stand_ins.revision
+        self.rebuild_at = monotonic() + min(REBUILD_PAUSE_AN_ITEM * len(items), MAX_REBUILD_PAUSE)
+        self._sharing: dict[int, list[tuple[int, float]]] = {}
 
-    def filled(self, items: Items, count: int) -> Items:
-        """Those of `items`, then reserves up to the count."""
-        return np.append(items, self.reserves[: max(count - len(items), 0)])
-
-    def keep(self, items: Items) -> Items:
-        """0 in place of those that are not allowed."""
-        if self.everything:
-            return items
-        if not len(self.items):
-            return np.zeros_like(items)
-        kept: Items = items * (
-            self.items.take(self.items.searchsorted(items), mode="clip") == items
-        )
-        return kept
-
-    def as_form[Form](self, convert: Callable[[Items], Form]) -> Form:
-        """The set as one retriever needs it, such as a bitmap, made once."""
-        if convert not in self._forms:
-            self._forms[convert] = convert(self.items)
-        form: Form = self._forms[convert]
-        return form
+    def sharing_score_of(self, leader: int) -> list[tuple[int, float]]:
+        """The eligible items that get this one's score, each with what is taken off it."""
+        if leader not in self._sharing:
+            if len(self._sharing) >= CACHED_LEADERS:
+                self._sharing = {}
+            followers, penalties = self._stand_ins.followers(leader)
+            items, penalties = np.insert(followers, 0, leader), [0.0, *penalties]
+            pairs = zip(items.tolist(), penalties, holds(self.items, items), strict=True)
+            eligible = sorted((pair[:2] for pair in pairs if pair[2]), key=lambda pair: pair[1])
+            return self._sharing.setdefault(leader, eligible[:MAX_FOLLOWERS])
+        return self._sharing[leader]
 
 
 class Filters:
-    def __init__(self, catalogue: Catalogue, tables: Tables, ignore_stock: bool = False) -> None:
-        self._catalogue, self._ids, self._has_vector = catalogue, tables.item_ids, tables.has_vector
-        self._available = catalogue.available.copy()
-        self._available[1:] |= ignore_stock
-        self._by_categories: dict[frozenset[str], Allowed] = {}
-        self._cache_size = min(CACHED_SETS, CACHED_ITEMS // len(self._ids) + 1)
+    def __init__(self, assortment: Assortment) -> None:
+        self._assortment = assortment
+        self._cached: dict[Conditions, Eligible] = {}
+        self._cache_size = min(CACHED_SETS, CACHED_ITEMS // assortment.size + 1)
         self._lock = Lock()
 
-    def set_availability(self, overrides: Mapping[str, bool]) -> None:
-        items = self._ids.indices(overrides)
-        wanted = np.fromiter(overrides.values(), bool, len(overrides)) & (items > 0)
+    def eligible(self, conditions: Conditions, candidates: Items | None = None) -> Eligible:
+        assortment = self._assortment
+        if candidates is not None:
+            items = sorted_once(candidates)
+            return Eligible(assortment, items[self._on_sale_and_passing(conditions, items)])
         with self._lock:
-            if (self._available[items] != wanted).any():
-                self._available[items] = wanted
-                self._by_categories.clear()
-
-    def resolve(self, options: ListOptions) -> Allowed:
-        allowed = self._in_stock(frozenset(options.categories))
-        if options.candidates is None:
-            return allowed
-        candidates = np.unique(self._ids.indices(options.candidates))
-        candidates = candidates[self._available[candidates]]
-        if options.categories:
-            listed = allowed.keep(candidates) | Allowed(allowed.reserves).keep(candidates)
-            candidates = candidates[listed > 0]
-        return Allowed(candidates)
-
-    def _in_stock(self, categories: frozenset[str]) -> Allowed:
-        with self._lock:
-            cached = self._by_categories
-            if (allowed := cached.pop(categories, None)) is None:
-                allowed = self._collect(categories)
+            found = self._cached.pop(conditions, None)
+            if found and found.updates != assortment.updates:
+                found = self._caught_up(found, conditions)
+            if found is None or (found.is_outdated and monotonic() >= found.rebuild_at):
+                found = Eligible(assortment, select(assortment, conditions))
                 self._make_room()
-            cached[categories] = allowed  # Last, so that the longest unused is first.
-            return allowed
+            self._cached[conditions] = found  # It goes last, so that the longest unused is first.
+            return found
+
+    def forget(self) -> None:
+        """Make the next sets afresh, so that they are exact."""
+        with self._lock:
+            self._cached.clear()
+
+    def _caught_up(self, eligible: Eligible, conditions: Conditions) -> Eligible | None:
+        """Test only the items that have changed. None if it is cheaper to start afresh."""
+        assortment = self._assortment
+        behind = assortment.updates - eligible.updates
+        if behind > min(len(assortment.journal), len(eligible.items)):
+            return None
+        changed = np.array(assortment.journal[-behind:], np.int32)
+        passes, passed = (
+            self._on_sale_and_passing(conditions, changed),
+            holds(eligible.items, changed),
+        )
+        eligible.gone.difference_update(changed[passes].tolist())
+        eligible.gone.update(changed[passed & ~passes].tolist())
+        eligible.updates = assortment.updates
+        eligible.is_outdated |= bool(
+            (passes & ~passed).any()
+            or len(eligible.gone) > MAX_SHARE_GONE * len(eligible.items)
+            or eligible.revision != assortment.stand_ins.revision
+        )
+        return eligible
+
+    def _on_sale_and_passing(self, conditions: Conditions, items: Items) -> Array:
+        return self._assortment.on_sale[items] & passing(self._assortment, conditions, items)
 
     def _make_room(self) -> None:
-        cached, members = self._by_categories, CACHED_MEMBERS + 2 * len(self._ids)
-        while len(cached) >= self._cache_size or self._cached_members() > members:
+        cached, room = self._cached, CACHED_MEMBERS + 2 * self._assortment.size
+        while (
+            len(cached) >= self._cache_size or sum(len(it.items) for it in cached.values()) > room
+        ):
             del cached[next(iter(cached))]
-
-    def _cached_members(self) -> int:
-        return sum(len(each) + len(each.reserves) for each in self._by_categories.values())
-
-    def _collect(self, categories: frozenset[str]) -> Allowed:
-        if categories:
-            members = self._catalogue.members(categories)
-            items = members[self._available[members]]
-        else:
-            items = np.flatnonzero(self._available).astype(np.int32)
-        known = self._has_vector[items]
-        return Allowed(items[known], items[~known], len(items) == len(self._ids) - 1)

@@ -16,7 +16,7 @@ PLACEHOLDER = (
 
 A pattern for the whole text, in the syntax that Python, pydantic and DuckDB share.
 """
-_is_placeholder = re.compile(PLACEHOLDER).fullmatch
+is_placeholder = re.compile(PLACEHOLDER).fullmatch
 
 
 def _digits(value: Any) -> Any:
@@ -25,7 +25,7 @@ def _digits(value: Any) -> Any:
 
 
 def _not_placeholder(text: str) -> str:
-    if _is_placeholder(text):
+    if is_placeholder(text):
         raise ValueError(f"must be a real id, and '{text}' is what a missing value turns into")
     return text
 

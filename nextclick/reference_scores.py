@@ -5,6 +5,7 @@ same function from them.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,7 +50,10 @@ def check_reference_scores(engine: Recommender) -> None:
         for each in references
     ]
     for stored, replayed in zip(references, _score(engine, queries), strict=True):
-        if stored.items != replayed.items or not agree(stored.scores, replayed.scores):
+        # Format 1 also recorded scores of items that have no vector.
+        kept = engine.tables.has_vector[stored.items].tolist()
+        items, scores = (list(compress(each, kept)) for each in (stored.items, stored.scores))
+        if items != replayed.items or not agree(list(map(float, scores)), replayed.scores):
             raise StoreError(
                 f"{refused}: on {engine.device} it gives other scores than were recorded at "
                 "export. Try --device cpu, or another release of ONNX Runtime."
@@ -62,8 +66,9 @@ def agree(scores: Sequence[float], others: Sequence[float]) -> bool:
 
 def _score(engine: Recommender, queries: Sequence[Query]) -> list[Reference]:
     references, indices = [], engine.item_ids.indices
-    for query, found in zip(queries, engine.for_replay().recommend_batch(queries), strict=True):
+    for query, found in zip(queries, engine.recommend_batch(queries), strict=True):
         clicks = indices(event.item_id for event in query.events).tolist()
-        scores = dict(sorted(zip(indices(found.item_ids).tolist(), found.scores, strict=True)))
+        pairs = sorted(zip(indices(found.item_ids).tolist(), found.scores, strict=True))
+        scores = {item: score for item, score in pairs if engine.tables.has_vector[item]}
         references.append(Reference(clicks=clicks, items=[*scores], scores=[*scores.values()]))
     return references

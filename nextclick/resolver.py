@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from model_store.tables import Tables
+from nextclick.catalogue.assortment import Assortment
+from nextclick.catalogue.conditions import Condition
 from nextclick.events import Event
-from nextclick.filters import Filters
+from nextclick.filters import Eligible, Filters
 from nextclick.histories import Histories
+from nextclick.options import ListOptions
 from nextclick.query import Query
 from nextclick.stages.rules import depth_needed, excluded_ids
 from nextclick.stages.values import Request
@@ -22,7 +24,7 @@ class Resolved(NamedTuple):
 
 @dataclass(frozen=True)
 class Resolver:
-    tables: Tables
+    assortment: Assortment
     filters: Filters
     max_clicks: int
     click_types: frozenset[str] | None
@@ -38,6 +40,12 @@ class Resolver:
     def excluded_ids(self, query: Query) -> Sequence[str]:
         return excluded_ids(self.clicks_in(query.events), query.options)
 
+    def eligible(self, options: ListOptions) -> Eligible:
+        categories, given = tuple(sorted(options.categories)), options.candidates
+        conditions = (Condition("categories", "in", categories),) if categories else ()
+        candidates = None if given is None else self.assortment.indices(given)
+        return self.filters.eligible(conditions, candidates)
+
     def resolve(self, queries: Sequence[Query]) -> Resolved:
         # One lookup serves the whole batch: each query's clicks, then its excluded items.
         item_ids: list[str] = []
@@ -47,12 +55,13 @@ class Resolver:
             bounds.append(len(item_ids))
             item_ids += excluded_ids(clicks, query.options)
             bounds.append(len(item_ids))
-        items = self.tables.item_ids.indices(item_ids)
+        items = self.assortment.indices(item_ids)
 
         requests, indices = [], items.tolist()
         for query, start, end in zip(queries, bounds[1::2], bounds[2::2], strict=True):
             options, excluded = query.options, set(indices[start:end])
-            allowed = self.filters.resolve(options)
-            requests.append(Request(options, allowed, excluded, depth_needed(options, excluded)))
-        read, edges = items * self.tables.has_vector[items], np.array(bounds)
+            eligible = self.eligible(options)
+            depth = depth_needed(options, excluded, eligible)
+            requests.append(Request(options, eligible, excluded, depth))
+        read, edges = self.assortment.stand_ins.read_as[items], np.array(bounds)
         return Resolved(requests, Histories.of(read, edges[:-1:2], edges[1::2], self.max_clicks))

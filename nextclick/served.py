@@ -24,8 +24,8 @@ def served_and_otherwise(
 ) -> tuple[list[Recommendations], list[Recommendations]]:
     """The queries' lists, and their lists under other rules, from one run of the model."""
     served = engine.resolver.resolve(queries)
-    others = engine.resolver.resolve([Query(query.events, options) for query in queries]).requests
-    for request, other in zip(served.requests, others, strict=True):
+    others = engine.resolver.resolve([Query(query.events, options) for query in queries])
+    for request, other in zip(served.requests, others.requests, strict=True):
         request.depth = max(request.depth, other.depth)
-    scored = engine.score(served, StageSeconds())
-    return engine.present(served.requests, scored), engine.present(others, scored)
+    scored = engine.score(served, range(len(queries)), seconds := StageSeconds())
+    return engine.present(served, scored, seconds), engine.present(others, scored, seconds)

@@ -10,6 +10,7 @@ import pytest
 
 from app.cli import main
 from model_store import ModelStore
+from model_store.feed_store import FeedFile
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.sessions.simulator import simulate
 
@@ -70,7 +71,7 @@ def trained_store(shop_log, shop_products, tmp_path_factory):
 
     store = ModelStore(tmp_path_factory.mktemp("trained"))
     options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
-    assert train(shop_log, store, options, products=shop_products).promoted
+    assert train(shop_log, store, options, items=FeedFile.of_products(shop_products)).promoted
     return store.root
 
 

@@ -1,6 +1,5 @@
 """Building a version: a fit to validate, the second stage, a refit on everything, the export."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +11,7 @@ from model_store.errors import NextclickError
 from model_store.manifest import EncoderRecord, TrainingSettings
 from model_store.tables import Tables
 from nextclick import Recommender
-from nextclick.catalogue import Product
+from nextclick.catalogue import Catalogue
 from training.evaluation.validation import ValidationRun
 from training.export.check import check_export
 from training.export.draft import describe, sample_queries, store_reference_scores, write_draft
@@ -46,13 +45,14 @@ class Builder:
     config: NetworkConfig | None = None
 
     def build(
-        self, log: Sessions, catalogue: Mapping[str, Product], folder: Path, scratch: Path
+        self, log: Sessions, catalogue: Catalogue, folder: Path, scratch: Path
     ) -> tuple[Recommender, ValidationRun] | None:
         """The version in `folder`, and what validates it. None in torchrun's other processes."""
         start, hardware, progress = self._warm_start(), self.hardware, self.progress
+        products = catalogue.products(set(log.item_ids))
         holdout, first_start = _hold_out(log, start)
         # The items of the first fit come first, so that both fits share the tables of text.
-        item_ids = number_items(clicked_items(holdout.past), catalogue)
+        item_ids = number_items(clicked_items(holdout.past), products)
         holdout = replace(holdout, past=renumber(holdout.past, item_ids))
         log = renumber(log, number_items(item_ids, clicked_items(log)))
 
@@ -60,7 +60,7 @@ class Builder:
         if self.options.model in NETWORKS:
             tokens = NETWORKS[self.options.model][0].reads_tokens
             text, encoder = read_text(
-                item_ids, catalogue, self.store, self.options, tokens, start, progress
+                item_ids, products, self.store, self.options, tokens, start, progress
             )
         plan = TrainingPlan.of(log, self.options, text, self.config)
         first = plan.train(holdout.past, hardware, first_start, "Training to validate", progress)
@@ -71,15 +71,18 @@ class Builder:
         manifest = first_manifest(log, plan, encoder, start)
         manifest.learning_curve = list(first.learning_curve)
         engines = ScratchEngines(scratch, manifest, sample_queries(holdout.past))
-        past = ItemTables.counted(holdout.past, catalogue, first.embeddings, text)
+        past = ItemTables.counted(holdout.past, first.embeddings, text)
         if isinstance(first.model, NetworkModel) and isinstance(final.model, NetworkModel):
             engine = fit_second_stage(first.model, past, holdout, engines, first.blend_is_fitted)
             final.model.adopt_second_stage(first.model)
         else:
             engine = engines.open(first.model, past.tables())
-        known = ItemTables.counted(log, catalogue, final.embeddings, text)
+        known = ItemTables.counted(log, final.embeddings, text)
+        version = write_version(folder, manifest, final.model, known, log)
+        for each in engine, version:
+            each.use_catalogue(catalogue)
         validation = ValidationRun(first.model, past, engine, holdout, engines, progress)
-        return write_version(folder, manifest, final.model, known, log), validation
+        return version, validation
 
     def _warm_start(self) -> Version | None:
         if not self.options.warm_start:

@@ -1,18 +1,21 @@
 """A new version from the live one, with new items and clicks and no training."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from model_store import DataSummary, ModelStore, Version
+from model_store.arrays import Names
 from model_store.errors import NextclickError
+from model_store.feed import Product
+from model_store.feed_store import FeedFile
 from nextclick import Query, Recommender
-from nextclick.catalogue import Product
 from training.evaluation.gate import judge_refresh
 from training.export.draft import (
     SAMPLE,
@@ -21,31 +24,39 @@ from training.export.draft import (
     store_reference_scores,
     write_draft,
 )
+from training.items import RunItems
 from training.progress import Progress, silent
-from training.promote import Outcome, Run, promote
+from training.promote import Outcome, promote
+from training.run import Run
 from training.sessions import Sessions
 from training.sessions.cutoff import clicks_after, cutoff_of
 from training.sessions.evidence import credible_clicks
 from training.sessions.numbering import clicked_items, number_items, renumber
 from training.tables.item_tables import ItemTables
 from training.tables.text.cache import TextReader
+from training.tables.text.digests import digests_of, text_of
 from training.tables.text.encoder import encoder_of
-from training.tables.text.tables import TOKENS, text_of, text_tables
+from training.tables.text.tables import TOKENS, text_tables
 
 
 def refresh(
     log: Sessions | None,
     store: ModelStore,
     *,
-    products: Iterable[Product] = (),
+    items: FeedFile | None = None,
+    run: Run | None = None,
     progress: Progress = silent,
 ) -> Outcome:
-    parent = store.open()
-    run = Run(parent.name)
+    """`run` is one that began before the log was read."""
+    run, parent = run or Run.begin(store), store.open()
     with store.hold(parent.name), store.draft() as folder:
-        live = Recommender.load(store, parent.name, device="cpu")
-        known = _with_products(ItemTables.read(parent), products, parent, store, progress)
-        data = parent.manifest.data
+        known, data = ItemTables.read(parent), parent.manifest.data
+        clicked = number_items(compress(known.item_ids, known.clicked), log.item_ids if log else ())
+        shop = RunItems.of(store, items, Names.of(clicked), is_whole=False)
+        live = Recommender.load(store, parent.name, device="cpu", catalogue=shop.catalogue)
+        known = _with_products(
+            known, shop.catalogue.products(set(clicked)), parent, store, progress
+        )
         if log is not None:
             log, notes = credible_clicks(log, set(known.item_ids))
             run.notes.extend(notes)
@@ -54,7 +65,8 @@ def refresh(
             if len(log):
                 known, data = known.after(log, fresh), _with_clicks(data, log, fresh)
         engine = _write_version(folder, parent, known, data, _sample(log, known))
-        return promote(store, engine, judge_refresh(engine, log, live, store), run)
+        engine.use_catalogue(shop.catalogue)
+        return promote(store, engine, judge_refresh(engine, log, live, store), run, shop)
 
 
 def _write_version(
@@ -75,24 +87,20 @@ def _write_version(
 
 def _with_products(
     known: ItemTables,
-    products: Iterable[Product],
+    products: Mapping[str, Product],
     parent: Version,
     store: ModelStore,
     progress: Progress,
 ) -> ItemTables:
-    """A row replaces the item's earlier one; items without a row stay as they are."""
-    catalogue = {**known.products, **{product.item_id: product for product in products}}
-    grown = replace(known.grown(number_items(known.item_ids, catalogue)), products=catalogue)
+    """With rows for the catalogue's new items, and with the texts that have changed read again."""
+    known = known.grown(number_items(known.item_ids, products))
     if not known.text.has("text"):
-        return grown
-    before, now = (
-        [text_of(rows.get(item_id)) for item_id in grown.item_ids]
-        for rows in (known.products, catalogue)
-    )
-    if before == now:
-        return grown
+        return known
+    texts = [text_of(products.get(item_id)) for item_id in known.item_ids]
+    if not ((digests := digests_of(texts)) * (digests != known.text.text_digests)).any():
+        return known
     reader = TextReader(encoder_of(parent), store.root, TOKENS if known.text.has("tokens") else 0)
-    return replace(grown, text=text_tables(now, reader, known.text, before, progress))
+    return replace(known, text=text_tables(texts, reader, known.text, progress))
 
 
 def _uncounted(

@@ -1,19 +1,20 @@
 """From a click log to a version, in three steps: build, judge and promote."""
 
-from collections.abc import Iterable
-
 from model_store import ModelStore
+from model_store.arrays import Names
 from model_store.errors import NextclickError
-from nextclick.catalogue import Product
+from model_store.feed_store import FeedFile
 from training.build import Builder
 from training.evaluation import evaluate
 from training.evaluation.gate import judge_training
 from training.fitting.hardware import open_hardware
+from training.items import RunItems
 from training.models.networks import NETWORKS
 from training.models.networks.base import NetworkConfig
 from training.options import TrainOptions
 from training.progress import Progress, silent
-from training.promote import Outcome, Run, promote
+from training.promote import Outcome, promote
+from training.run import Run
 from training.sessions import Sessions
 from training.sessions.evidence import credible_clicks
 from training.sessions.holdout import check_size
@@ -24,14 +25,17 @@ def train(
     store: ModelStore,
     options: TrainOptions,
     *,
-    products: Iterable[Product] = (),
+    items: FeedFile | None = None,
+    run: Run | None = None,
     test: Sessions | None = None,
     progress: Progress = silent,
     config: NetworkConfig | None = None,
 ) -> Outcome | None:
-    """None in torchrun's other processes."""
-    run, catalogue = Run(store.live()), {product.item_id: product for product in products}
-    log, notes = credible_clicks(log, catalogue)
+    """None in torchrun's other processes. `run` is one that began before the log was read."""
+    run = run or Run.begin(store)
+    clicked, afresh = Names.of(["", *log.item_ids]), _replaces_a_demo(log, store)
+    shop = RunItems.of(store, items, clicked, is_whole=True, afresh=afresh)
+    log, notes = credible_clicks(log, shop.catalogue)
     run.notes.extend(notes)
     check_size(log)
     if test is not None and not test.example_count:
@@ -45,7 +49,7 @@ def train(
         if options.model in NETWORKS:
             run.notes.append(f"Trained on {hardware.description}.")
         builder = Builder(store, options, hardware, progress, config)
-        if (built := builder.build(log, catalogue, folder, scratch)) is None:
+        if (built := builder.build(log, shop.catalogue, folder, scratch)) is None:
             return None
         engine, validation = built
 
@@ -53,4 +57,13 @@ def train(
         manifest.test = evaluate(engine, test, progress=progress) if test else None
 
         examples = validation.engine, validation.holdout.validation
-        return promote(store, engine, manifest, run, examples)
+        return promote(store, engine, manifest, run, shop, examples)
+
+
+def _replaces_a_demo(log: Sessions, store: ModelStore) -> bool:
+    """A synthetic shop's catalogue goes with its model, or no real item would be listed."""
+    live = [each for each in store.versions() if each.version == store.live()]
+    if log.reading.get("synthetic") or not (live and live[0].data.synthetic):
+        return False
+    feed_ids = store.feeds.open().item_ids
+    return bool(store.feeds.clicked_items().match(feed_ids).any())

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from app.api.schemas import MAX_BODY_BYTES, Problem
+from app.storage.change_log import TooManyChanges
 from app.storage.database import RedisFull, RedisUnavailable, RedisUnsuitable
-from app.storage.stock import TooManyOverrides
 from nextclick.options import QueryError
 
 MAX_FIELDS_NAMED = 10
@@ -17,6 +17,7 @@ REASONS = {
     401: "unauthorized",
     403: "forbidden",
     408: "timeout",
+    404: "not_found",
     409: "too_large",
     413: "too_large",
     422: "invalid",
@@ -59,7 +60,7 @@ def overloaded() -> Refusal:
     return Refusal(503, "The service is overloaded. Try again.", "overloaded")
 
 
-def invalid(message: str, *place: str) -> Refusal:
+def invalid(message: str, *place: str | int) -> Refusal:
     return Refusal(422, [{"loc": place, "msg": message, "type": "value_error"}])
 
 
@@ -82,7 +83,7 @@ def refusal_for(error: Exception) -> Refusal:
             return Refusal(503, f"{error} {advice}", "redis_unavailable")
         case QueryError():
             return invalid(str(error), "query")
-        case TooManyOverrides():
+        case TooManyChanges():
             return Refusal(409, str(error))
     logger.error("A request failed.", exc_info=error)
     return Refusal(500, "The service failed on this request; its log says why.")

@@ -82,15 +82,4 @@ def admin_routes(worker: Worker) -> Routes:
         ]
         return {"events": events}
 
-    @router.patch(
-        "/items",
-        response_model=schemas.StockReceipt,
-        responses={409: {"model": schemas.Problem, "description": "Too many items are set."}},
-    )
-    async def set_availability(body: Annotated[schemas.StockChanges, Body()]) -> Reply:
-        """Mark items sold out or back in stock, for every worker and every later model."""
-        changes = {change.item_id: change.available for change in body}
-        await worker.stock.change(changes)
-        return {"updated": len(changes)}
-
     return router

@@ -10,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    StrictBool,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -18,7 +17,7 @@ from pydantic import (
 
 from app.storage.times import to_microseconds
 from nextclick import Event, ListOptions
-from nextclick.ids import Id, RealId, Text
+from nextclick.ids import RealId, Text
 from nextclick.options import K
 from nextclick.results import ListReply
 
@@ -30,7 +29,6 @@ MAX_EVENTS = 500
 MAX_CLICKS = 1000
 MAX_FILTER_ITEMS = 10_000
 MAX_CATEGORIES = 100
-MAX_STOCK_CHANGES = 5000
 MAX_TYPE_LENGTH = 64
 MAX_DAYS_OLD = 7
 MAX_HOURS_AHEAD = 24
@@ -125,14 +123,6 @@ class ListRequest(ListParameters):
     )
 
 
-class StockChange(Input):
-    item_id: Id = Field(examples=["sku-1"])
-    available: StrictBool = Field(examples=[False])
-
-
-StockChanges = Annotated[list[StockChange], Field(max_length=MAX_STOCK_CHANGES, fail_fast=True)]
-
-
 class Receipt(TypedDict):
     stored: int
     duplicates: Annotated[int, Field(description="Events whose event_id had been stored before.")]
@@ -152,10 +142,6 @@ class History(BaseModel):
     events: list[StoredEvent]
 
 
-class StockReceipt(BaseModel):
-    updated: int
-
-
 class RefusedVersion(BaseModel):
     version: str
     reason: str
@@ -169,6 +155,7 @@ class Readiness(BaseModel):
     synthetic: bool = Field(description="Whether the model was trained on a simulated shop.")
     redis: Literal["up", "down"]
     refused: RefusedVersion | None = Field(description="The promoted version, if it did not load.")
+    feed_refused: str | None = Field(description="Why the store's newest feed is not served.")
 
 
 class Problem(BaseModel):

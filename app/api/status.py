@@ -39,6 +39,7 @@ def status_routes(worker: Worker) -> Routes:
             device=live.device,
             synthetic=live.manifest.data.synthetic,
             redis="up" if worker.redis_is_up else "down",
+            feed_refused=worker.catalogue.refusal,
             refused=RefusedVersion.model_validate(refusal, from_attributes=True)
             if refusal
             else None,
@@ -69,10 +70,11 @@ async def _read_from_redis(worker: Worker) -> list[Metric]:
         dropped = await event_log.dropped(worker.database)
     except NextclickError:
         return []
+    changed = len(worker.catalogue.now.changes.items)
     fill = max(lengths) / event_log.bucket_cap(worker.database, worker.settings)
     return [
         GaugeMetricFamily("nextclick_log_events", "Events not yet exported.", sum(lengths)),
         GaugeMetricFamily("nextclick_log_fill_ratio", "The fullest log against its cap.", fill),
         CounterMetricFamily("nextclick_log_dropped", "Events dropped unexported.", dropped),
-        GaugeMetricFamily("nextclick_stock_overrides", "Items set by PATCH.", len(worker.stock)),
+        GaugeMetricFamily("nextclick_stock_overrides", "Items set by PATCH.", changed),
     ]

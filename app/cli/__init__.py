@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import demo, evaluate, logs, models, recommend, serve, train
+from app.cli import catalogue, demo, evaluate, logs, models, recommend, serve, train
 from app.cli.terminal import complain
 from model_store.errors import NextclickError
 
@@ -33,6 +33,7 @@ for command in (
     logs.simulate,
 ):
     cli.command()(command)
+cli.add_typer(catalogue.commands, name="catalogue")
 cli.add_typer(models.commands, name="models")
 cli.add_typer(serve.events, name="events")
 

@@ -22,7 +22,7 @@ from model_store.errors import NextclickError
 from training.options import NO_TEXT_ENCODER, TrainOptions
 
 if TYPE_CHECKING:
-    from nextclick.catalogue import Product
+    from model_store.feed import Product
 
 HOST = "127.0.0.1"
 
@@ -75,14 +75,19 @@ def _train(store: ModelStore, out: Output) -> list[Product]:
 
     log, products = simulate(DEMO_ITEMS, DEMO_SESSIONS)
     out.say(f"Training on a synthetic shop: {len(products):,} products, {len(log):,} sessions.\n")
+    from model_store.feed import Feed
+    from model_store.feed_store import FeedFile
     from training.train import train
 
+    items = FeedFile(Feed.of_products(products))
     options = TrainOptions(device="cpu", text_encoder=NO_TEXT_ENCODER)
     with redirect_stdout(sys.stderr):
-        outcome = train(log, store, options, products=products, progress=progress)
+        outcome = train(log, store, options, items=items, progress=progress)
     assert outcome is not None
     show_comparison(outcome.version.manifest, out)
-    store.promote(outcome.version.name, force=True)  # a demo has no live model to protect
+    if not outcome.promoted:  # A demo has no live model to protect.
+        store.promote(outcome.version.name, force=True)
+        store.feeds.load(items.feed, is_whole=True)
     out.say(f"Report: {outcome.version.path / 'report.html'}\n")
     return products
 

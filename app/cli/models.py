@@ -1,5 +1,6 @@
 """`models`: releases."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -66,10 +67,7 @@ def promote(
     Example:
       nextclick models promote 20260131-020000-000
     """
-    require(RUNTIME)
-    from nextclick import Recommender
-
-    Recommender.load(store, version, device="cpu")  # As every server is about to.
+    _load_as_a_server_would(store, version)
     ModelStore(store).promote(version, force=force)
     _announce(version, as_json)
 
@@ -77,7 +75,17 @@ def promote(
 @commands.command()
 def rollback(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
     """Return to the version that was live before this one."""
+    for earlier in ModelStore(store).history()[-2:-1]:
+        _load_as_a_server_would(store, earlier)
     _announce(ModelStore(store).rollback(), as_json)
+
+
+def _load_as_a_server_would(store: Path, version: str) -> None:
+    require(RUNTIME)
+    from nextclick import Recommender
+    from nextclick.catalogue import Catalogue
+
+    Recommender.load(store, version, device="cpu", catalogue=Catalogue())
 
 
 def _announce(live: str, as_json: bool) -> None:

@@ -37,14 +37,15 @@ def recommend(
     recommender = Recommender.load(store, version, device=device)
     found = recommender.recommend(clicks, **options)
     catalogue = recommender.catalogue
-    if unknown := [item_id for item_id in clicks if item_id not in catalogue]:
+    is_known = dict(zip(clicks, recommender.assortment.indices(clicks), strict=True))
+    if unknown := [item_id for item_id in clicks if not is_known[item_id]]:
         complain(f"Skipped, as the model does not know them: {', '.join(unknown)}")
 
     def titled(item_id: str) -> str:
         return f"{catalogue.title(item_id)} ({item_id})" if catalogue.title(item_id) else item_id
 
     out = Output(as_json, brief=True)
-    known = [titled(item_id) for item_id in clicks if item_id in catalogue]
+    known = [titled(item_id) for item_id in clicks if is_known[item_id]]
     out.say("Popular items" if found.source == "popular" else f"After {' > '.join(known)}", "bold")
     titles = [catalogue.title(item_id) for item_id in found.item_ids]
     if found:

@@ -39,6 +39,9 @@ def settings_from(given: Given) -> Settings:
         raise NextclickError(f"{where}{error['msg'].removeprefix('Value error, ')}.") from None
 
 
+redis_flags = flag_group("settings", {name: _flag(name) for name in ("store", "redis_url")})
+
+
 @flag_group("settings", {name: _flag(name) for name in Settings.model_fields})
 def serve(*, settings: Given) -> None:
     """Serve the live version over HTTP.
@@ -58,7 +61,7 @@ def serve(*, settings: Given) -> None:
 
 
 @events.command()
-@flag_group("settings", {name: _flag(name) for name in ("store", "redis_url")})
+@redis_flags
 def export(
     directory: Annotated[Path, Argument(metavar="DIR", help="The folder of exports.")],
     *,

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, Exit, Option
 
 from app.cli.extras import TRAINER, require
 from app.cli.flags import DEFAULT_STORE, Given, Json, Store
@@ -14,13 +14,16 @@ from app.cli.scores import show_comparison, show_evaluation
 from app.cli.signals import stoppable
 from app.cli.terminal import Output, progress
 from model_store import ModelStore
-from model_store.errors import NextclickError
+from model_store.disk import checksum
 from training.options import DEFAULT_TEXT_ENCODER, ModelName, TrainOptions
+from training.run import Run
 
 if TYPE_CHECKING:
+    from model_store.feed_store import FeedFile
     from training.promote import Outcome
+    from training.sessions import Sessions
 
-REFUSED_BY_THE_GATE = 3
+REFUSED = 3
 DEFAULTS = TrainOptions()
 
 
@@ -71,17 +74,9 @@ def train(
     require(TRAINER)
     out = Output(as_json)
     with stoppable():
+        run = Run.begin(ModelStore(store))
         log = read_sessions(logs, reader, out, "Log")
-        feed, listed = read_items(catalogue, reader, log.item_ids, out, log)
-        from training.logs.catalogue import products_of
-
-        products = products_of(feed) if feed else []
-        if listed and not listed["clicked"]:
-            raise NextclickError(
-                f"No item of the log, such as {log.item_ids[0]!r}, is in the catalogue, whose "
-                f"ids look like {products[0].item_id!r}; name its ids with --items-column "
-                "item=COLUMN."
-            )
+        items = _read_file(catalogue, reader, set(log.item_ids), log, out)
         same_types = {"event_types": log.event_types} | reader
         test_log = read_sessions([test], same_types, out, "Test log") if test else None
         options = TrainOptions(
@@ -97,7 +92,13 @@ def train(
 
         with redirect_stdout(sys.stderr):  # whatever a library prints is not our result
             outcome = training.train(
-                log, ModelStore(store), options, products=products, test=test_log, progress=progress
+                log,
+                ModelStore(store),
+                options,
+                items=items,
+                run=run,
+                test=test_log,
+                progress=progress,
             )
     if outcome is None:  # one of torchrun's other processes
         return
@@ -122,29 +123,40 @@ def refresh(
     """Add new items and clicks to the live model, without training.
 
     Only the event types that the live version was trained on count, unless you name others.
+    With no arguments it takes in the items that the store's catalogue has gained.
 
     \b
     Examples:
       nextclick refresh --items products.csv
       nextclick refresh exports/ --items products.csv
     """
-    if not logs and "items" not in catalogue:
-        raise BadParameter("give a log, a catalogue with --items, or both.")
     require(TRAINER)
     out = Output(as_json)
     with stoppable():
         versions = ModelStore(store)
+        run = Run.begin(versions)
         reader = {"event_types": versions.open().manifest.data.event_types} | reader
         log = read_sessions(logs, reader, out, "Log") if logs else None
-        feed, _ = read_items(catalogue, reader, log.item_ids if log else (), out, log)
-        from training.logs.catalogue import products_of
-
-        products = products_of(feed) if feed else []
+        items = _read_file(catalogue, reader, versions.feeds.known_ids(), log, out)
         from training import refresh as refreshing
 
         with redirect_stdout(sys.stderr):
-            outcome = refreshing.refresh(log, versions, products=products, progress=progress)
+            outcome = refreshing.refresh(log, versions, items=items, run=run, progress=progress)
     _conclude(outcome, store, {}, out)
+
+
+def _read_file(
+    catalogue: Given, reader: Given, known_ids: set[str], log: Sessions | None, out: Output
+) -> FeedFile | None:
+    from model_store.feed_store import FeedFile
+
+    feed, reading = read_items(catalogue, reader, known_ids, out, log)
+    if feed is None or reading is None:
+        return None
+    # The same bytes read with other flags are another catalogue.
+    parts = [checksum(Path(each["file"])) for each in reading["files"]]
+    how = repr([each["columns"] for each in reading["files"]])
+    return FeedFile(feed, str(catalogue["items"].resolve()), " ".join([*parts, how]))
 
 
 def _conclude(outcome: Outcome, store: Path, scores: dict[str, Any], out: Output) -> None:
@@ -176,4 +188,4 @@ def _conclude(outcome: Outcome, store: Path, scores: dict[str, Any], out: Output
         | scores
     )
     if not outcome.promoted:
-        raise Exit(REFUSED_BY_THE_GATE)
+        raise Exit(REFUSED)

@@ -6,6 +6,7 @@ which a shop has and this page has not.
 
 import asyncio
 from collections.abc import Sequence
+from itertools import chain, compress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,7 +48,7 @@ def catalogue_routes(worker: Worker) -> Routes:
     @router.get("/playground/search")
     async def search(options: Annotated[Search, Query()]) -> list[dict[str, Any]]:
         recommender = worker.models.live
-        found = await asyncio.to_thread(recommender.catalogue.search, options.text, MAX_ITEMS)
+        found = await asyncio.to_thread(_search, recommender, options.text)
         return _describe(recommender, found)
 
     @router.get("/playground/items")
@@ -67,14 +68,24 @@ def catalogue_routes(worker: Worker) -> Routes:
     return router
 
 
+def _search(recommender: Recommender, text: str) -> list[str]:
+    """By title, and then by id."""
+    found: dict[str, None] = {}
+    by_id = (item_id for item_id in recommender.item_ids if text.casefold() in item_id.casefold())
+    for item_id in filter(None, chain(recommender.catalogue.search(text), by_id)):
+        found[item_id] = None
+        if len(found) == MAX_ITEMS:
+            break
+    return list(found)
+
+
 def _describe(recommender: Recommender, item_ids: Sequence[str]) -> list[dict[str, Any]]:
-    catalogue = recommender.catalogue
+    catalogue, known = recommender.catalogue, recommender.assortment.indices(item_ids)
     return [
         {
             "item_id": item_id,
             "title": catalogue.title(item_id) or item_id,
             "categories": catalogue.categories_of(item_id),
         }
-        for item_id in item_ids
-        if item_id in catalogue
+        for item_id in compress(item_ids, known)
     ]

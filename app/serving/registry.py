@@ -11,12 +11,13 @@ from hashlib import blake2b
 from pathlib import Path
 
 from app import metrics
+from app.serving.live_catalogue import LiveCatalogue
 from app.settings import Settings
-from app.storage.stock import Stock
 from model_store import ModelStore
 from model_store.disk import replace_text
 from model_store.errors import NextclickError
 from nextclick import Recommender
+from nextclick.catalogue import Catalogue
 
 FIRST_RETRY_SECONDS = 2
 LAST_RETRY_SECONDS = 120
@@ -35,7 +36,9 @@ class Refused:
 
 
 class ModelRegistry:
-    def __init__(self, settings: Settings, stock: Stock, last_good: Path | None = None) -> None:
+    def __init__(
+        self, settings: Settings, catalogue: LiveCatalogue, last_good: Path | None = None
+    ) -> None:
         """Load the versions, blocking.
 
         `last_good` is a file that a server's workers share. With it, a worker that is replaced
@@ -43,7 +46,7 @@ class ModelRegistry:
         """
         self._settings = settings
         self._store = ModelStore(settings.store)
-        self._stock = stock
+        self._catalogue = catalogue
         self._last_good = last_good
         self._holds: dict[Recommender, ExitStack] = {}
         self.refusal: Refused | None = None
@@ -71,7 +74,7 @@ class ModelRegistry:
 
     async def start(self) -> None:
         for role, recommender in self.by_role().items():
-            await self._stock.attach(recommender)
+            await self._catalogue.attach(recommender)
             self._announce(role, recommender)
 
     async def follow_store(self) -> None:
@@ -102,14 +105,15 @@ class ModelRegistry:
                 version,
                 device=self._settings.device,
                 threads=self._settings.threads,
+                catalogue=Catalogue(),  # It gets this worker's own when it is attached.
             )
             self._holds[recommender] = hold.pop_all()
         return recommender
 
     async def _switch_to(self, loaded: Recommender) -> None:
-        await self._stock.attach(loaded)
+        await self._catalogue.attach(loaded)
         old, self.live, self.refusal = self.live, loaded, None
-        self._stock.detach(old)
+        self._catalogue.detach(old)
         self._holds.pop(old).close()
         _count_worker("live", old, 0)
         self._announce("live", loaded)

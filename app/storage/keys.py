@@ -18,7 +18,8 @@ CLUSTER_BUCKETS: dict[int, Sequence[int]] = {
 }
 
 FORMAT = "nc:format"
-STOCK = "nc:stock"
+CHANGES = "nc:changes"
+STOCK_OF_FORMAT_1 = "nc:stock"
 EXPORT = "nc:export"
 
 

@@ -11,8 +11,8 @@ local needed = {
   'XADD ' .. log .. ' * s x', 'XTRIM ' .. log .. ' MAXLEN 1', 'XLEN ' .. log,
   'XRANGE ' .. log .. ' - +', 'XREVRANGE ' .. log .. ' + -',
   'ZCOUNT ' .. index .. ' 0 1', 'ZREMRANGEBYRANK ' .. index .. ' 0 1',
-  'ZADD nc:stock 1 x', 'ZREM nc:stock x', 'ZSCORE nc:stock x', 'ZCARD nc:stock',
-  'ZRANGE nc:stock 0 1', 'ZRANGEBYSCORE nc:stock 0 1',
+  'ZADD nc:changes 1 x', 'ZREM nc:changes x', 'ZSCORE nc:changes x', 'ZCARD nc:changes',
+  'ZRANGE nc:changes 0 1', 'ZRANGEBYSCORE nc:changes 0 1', 'ZRANGEBYSCORE nc:stock 0 1',
   'HSET nc:export x 1', 'HGET nc:export x', 'HGETALL nc:export', 'HDEL nc:export x',
   unpack(ARGV),
 }

@@ -10,7 +10,6 @@ from statistics import fmean
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from app.api.schemas import MAX_STOCK_CHANGES
 from benchmarks.load import open_loop, traffic, wrk
 from benchmarks.load.rig import Rig, port_of
 from benchmarks.load.traffic import Request
@@ -86,7 +85,7 @@ class Shop:
 
     def mark_sold_out(self, item_ids: Sequence[str]) -> None:
         self.exact.set_availability(dict.fromkeys(item_ids, False))
-        for some in batched(item_ids, MAX_STOCK_CHANGES, strict=False):
+        for some in batched(item_ids, 5000, strict=False):
             self.server.set_available(False, *some)
         time.sleep(2)  # The time within which a change reaches every worker.
 

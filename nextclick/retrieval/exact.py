@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from model_store.arrays import Array, Items
-from nextclick.filters import Allowed
+from nextclick.retrieval.allowed import Allowed
 from nextclick.runtime import Graph, Value
 
 BARRED = -1e9

@@ -12,7 +12,7 @@ import numpy as np
 from model_store.arrays import Array, Items
 from model_store.manifest import IndexSettings
 from model_store.tables import Tables
-from nextclick.filters import Allowed
+from nextclick.retrieval.allowed import Allowed
 from nextclick.retrieval.exact import ExactSearch, each_once
 
 INDEX_FILE = "index/clustered.faiss"

@@ -7,8 +7,8 @@ from uuid import UUID, uuid4
 from model_store.arrays import Array, Items
 from model_store.manifest import IndexSettings
 from model_store.tables import read_tables
-from nextclick.filters import Allowed
 from nextclick.own_process import OwnProcess
+from nextclick.retrieval.allowed import Allowed
 from nextclick.retrieval.exact import ExactSearch, Retriever
 from nextclick.runtime import SEARCH_GRAPH, Runtime
 

@@ -10,7 +10,7 @@ import numpy as np
 from model_store.arrays import Array, Items
 from model_store.manifest import IndexSettings
 from model_store.tables import Tables
-from nextclick.filters import Allowed
+from nextclick.retrieval.allowed import Allowed
 from nextclick.retrieval.exact import ExactSearch, MostPopular, Retriever, each_once
 from nextclick.retrieval.index_process import IndexProcess
 from nextclick.runtime import SEARCH_GRAPH, Runtime, Value
@@ -29,7 +29,7 @@ COVISITED_CLICKS = 6
 def width_for(request: Request) -> int:
     """How many candidates to retrieve. The caller's own candidates are all scored."""
     given = request.options.candidates is not None
-    wanted = len(request.allowed) if given else request.depth + HEADROOM
+    wanted = len(request.eligible.allowed) if given else request.depth + HEADROOM
     return max(-(-wanted // RETRIEVED), 1) * RETRIEVED
 
 
@@ -56,8 +56,7 @@ class CandidateSources:
 
     def popular(self, request: Request) -> Items:
         """For a session of which nothing is known. They come most popular first."""
-        allowed = request.allowed
-        return allowed.filled(self._popular.top(allowed, request.depth), request.depth)
+        return self._popular.top(request.eligible.allowed, request.depth)
 
     def find(
         self,
@@ -70,8 +69,7 @@ class CandidateSources:
         if all(len(allowed) <= width for allowed in allowed_by_row):
             everything = np.zeros((len(clicks), width), np.int32)
             for row, allowed in zip(everything, allowed_by_row, strict=False):
-                items = allowed.filled(allowed.items, width)
-                row[: len(items)] = items
+                row[: len(allowed)] = allowed.items
             return Candidates(everything, np.zeros((len(clicks), 2), np.int32))
         suggested = self._suggestions.take(clicks[:, -self._suggesting :], axis=0)
         extras = np.concatenate([clicks, suggested.reshape(len(clicks), -1)], axis=1)

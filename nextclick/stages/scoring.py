@@ -1,16 +1,21 @@
 """Stage 2: a score for each candidate, which depends only on the session and the item."""
 
+from math import exp
 from pathlib import Path
 
 import numpy as np
 
 from model_store.arrays import Array, Items
 from model_store.tables import Tables
+from nextclick.catalogue.stand_ins import StandIns
 from nextclick.histories import ModelInputs
+from nextclick.results import Source
 from nextclick.runtime import ENCODE_GRAPH, RANK_GRAPH, Runtime
-from nextclick.stages.values import Batch, Candidates, ItemList, State
+from nextclick.stages.values import Batch, Candidates, ItemList, Request, State
 
 SCORE_DIGITS = 5
+UNKNOWN = {"model": -30.0, "popular": 0.0}
+"""The score of an item of which nothing is known."""
 
 
 class Scoring:
@@ -39,3 +44,28 @@ class Scoring:
     def by_popularity(self, items: Items) -> ItemList:
         """A score is then the item's share of the recent clicks."""
         return ItemList(items.tolist(), self._popularity[items].tolist(), "popular")
+
+
+def complete(request: Request, scored: ItemList, stand_ins: StandIns) -> ItemList:
+    """From the items that were scored to those that are listed: followers, and then reserves."""
+    eligible, items, scores, source = request.eligible, scored.items, scored.scores, scored.source
+    is_cut = len(items) < len(eligible.allowed)
+    if stand_ins.has_followers and any(followed := stand_ins.is_followed.take(items).tolist()):
+        pairs = []
+        for leader, score, is_followed in zip(items, scores, followed, strict=True):
+            sharing = eligible.sharing_score_of(leader) if is_followed else [(leader, 0.0)]
+            pairs += [(it, shifted(score, -less, source)) for it, less in sharing[: request.depth]]
+        pairs.sort(key=lambda pair: -pair[1])
+        items, scores = [item for item, _ in pairs], [score for _, score in pairs]
+    if not is_cut and len(eligible.reserves):
+        reserves = eligible.reserves[: request.depth].tolist()
+        items, scores = items + reserves, scores + [UNKNOWN[source]] * len(reserves)
+        is_cut = len(reserves) < len(eligible.reserves)
+    return ItemList(items, scores, source, is_cut)
+
+
+def shifted(score: float, log_odds: float, source: Source) -> float:
+    """A model's score is a logarithm of odds, and a popular item's is a share."""
+    if not log_odds:
+        return score
+    return round(score + log_odds, SCORE_DIGITS) if source == "model" else score * exp(log_odds)

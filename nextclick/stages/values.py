@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from model_store.arrays import Array, Items
-from nextclick.filters import Allowed
+from nextclick.filters import Eligible
 from nextclick.histories import ModelInputs
 from nextclick.options import ListOptions
 from nextclick.results import Source
@@ -16,7 +16,7 @@ class Request:
     """A query, with its ids looked up and its filters resolved."""
 
     options: ListOptions
-    allowed: Allowed
+    eligible: Eligible
     excluded: set[int]
     depth: int
     """How many of the best candidates the rules may need in order to fill the page."""
@@ -51,6 +51,8 @@ class ItemList:
     items: list[int]
     scores: list[float]
     source: Source
+    is_cut: bool = False
+    """Whether more items are eligible than were scored."""
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ def test_a_worker_stops_while_a_redis_call_hangs(trained_store, tmp_path):
             await asyncio.Future()
 
         async with asyncio.timeout(30), worker.running():
-            worker.stock.catch_up = hang
+            worker.catalogue.follow_redis = hang
             await calling.wait()
         return asyncio.all_tasks() - {asyncio.current_task()}
 

@@ -2,9 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from model_store.arrays import Names
-from model_store.tables import Tables
+from model_store.feed import Feed, Product
 from nextclick.batching import MAX_BATCH, split_by_length
-from nextclick.catalogue import Catalogue, Product, catalogue_tables
+from nextclick.catalogue import Catalogue
 
 quick = settings(max_examples=100, derandomize=True, deadline=None)
 texts = st.text(alphabet="a0 \0é東🛒", min_size=1, max_size=4) | st.text(min_size=1)
@@ -22,14 +22,10 @@ def test_ids_match_exactly_or_not_at_all(known, asked):
 
 def test_products_come_back_as_they_were_given():
     mug = Product("007", "Große Tasse 東京", "long " * 999, ("Küche", "a > b"), available=False)
-    item_ids = ["", "7", "007"]
-    catalogue = Catalogue(
-        Tables(item_ids=Names.of(item_ids)) | catalogue_tables(item_ids, {"007": mug})
-    )
-    assert catalogue.products() == [mug]
+    catalogue = Catalogue(Feed.of_products([mug]))
+    assert catalogue.products() == {"007": mug}
     assert (catalogue.title("007"), catalogue.title("7")) == (mug.title, "")
-    assert catalogue.search("GROSSE", 5) == ["007"]
-    assert catalogue.search("7", 5) == ["7", "007"]
+    assert [list(catalogue.search(text)) for text in ("GROßE", "mug")] == [["007"], []]
 
 
 @quick

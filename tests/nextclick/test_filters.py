@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from copy import copy
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from model_store import ModelStore
+from model_store.feed import Feed, Product
 from model_store.tables import Tables
 from nextclick import ListOptions, Query, Recommender, filters
-from nextclick.catalogue import Product
+from nextclick.catalogue import Catalogue
 from nextclick.options import QueryError
 from nextclick.own_process import in_own_process
 from nextclick.rank_metrics import overlap
@@ -26,6 +28,10 @@ ITEMS = 9000
 IDS = [f"sku-{n}" for n in range(1, ITEMS + 1)]
 EVERY = {"half": 2, "tenth": 10, "hundredth": 100, "thousandth": 1000}
 SOLD_OUT = set(IDS[6::7])
+FEED = Feed.of_products(
+    Product(item, "", "", tuple(c for c in EVERY if n % EVERY[c] == 0), item not in SOLD_OUT)
+    for n, item in enumerate(IDS)
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -45,17 +51,18 @@ def large(trained_store, tmp_path_factory):
     learnt = ItemEmbeddings(
         weights.astype(np.float16), np.sign(np.arange(ITEMS + 1, dtype=np.int32))
     )
-    products = {
-        item: Product(
-            item, "", "", tuple(c for c in EVERY if n % EVERY[c] == 0), item not in SOLD_OUT
-        )
-        for n, item in enumerate(IDS)
-    }
-    tables = ItemTables.counted(log, products, learnt, Tables()).tables()
+    tables = ItemTables.counted(log, learnt, Tables()).tables()
     graphs = {path.name: path.read_bytes() for path in small.path.glob("*.onnx")}
     folder = tmp_path_factory.mktemp("large")
-    yield draft.write_draft(folder, small.manifest, tables, graphs, draft.sample_queries(log))
+    yield with_catalogue(
+        draft.write_draft(folder, small.manifest, tables, graphs, draft.sample_queries(log))
+    )
     shutil.rmtree(folder)
+
+
+def with_catalogue(engine):
+    engine.use_catalogue(Catalogue(FEED))
+    return engine
 
 
 def qualifying(query, sold_out):
@@ -88,8 +95,9 @@ queries = st.builds(
     st.dictionaries(st.sampled_from(IDS[:30]), st.booleans()),
 )
 def test_if_k_items_qualify_k_come_back_and_no_others(large, batch, stock):
-    engine = Recommender(large.folder, large.manifest) if stock and len(stock) < 3 else large
-    if engine is not large:
+    engine = large
+    if 0 < len(stock) < 3:
+        engine = with_catalogue(copy(large))
         engine.set_availability(stock)
     changed = stock if engine is not large else {}
     sold_out = (SOLD_OUT | set(changed)) - {item for item in changed if changed[item]}
@@ -111,11 +119,13 @@ def searching(large, **tuned):
     manifest = large.manifest.model_copy(
         update={"index": large.manifest.index.model_copy(update=tuned)}
     )
-    return Recommender(large.folder, manifest)
+    return with_catalogue(Recommender(large.folder, manifest))
 
 
 def agreement(engine, batch):
-    exact = Recommender(engine.folder, engine.manifest, exact=True).recommend_batch(batch)
+    exact = with_catalogue(Recommender(engine.folder, engine.manifest, exact=True)).recommend_batch(
+        batch
+    )
     pairs = zip(engine.recommend_batch(batch), exact, strict=True)
     return np.mean([overlap(mine.item_ids, theirs.item_ids) for mine, theirs in pairs])
 
@@ -133,7 +143,7 @@ def test_a_child_process_finds_what_a_server_finds(large):
         for n in range(0, ITEMS, 400)
         for categories in ([], ["half"], ["half", str(n)], ["tenth"])
     ]
-    served = in_own_process(lists_without_torch, large.folder, large.manifest, batch)
+    served = in_own_process(lists_without_torch, large.folder, large.manifest, FEED, batch)
     assert large.recommend_batch(batch) == served
     assert large.recommend_batch(batch) == served
 
@@ -148,11 +158,11 @@ def test_a_walk_and_a_scan_keep_to_the_filter(large, probes):
 
 def test_the_sets_kept_for_later_are_bounded_by_their_members(large, monkeypatch):
     monkeypatch.setattr(filters, "CACHED_MEMBERS", 0)
-    fresh = Recommender(large.folder, large.manifest).resolver.filters
+    fresh = with_catalogue(copy(large)).resolver
     asked = [ListOptions.of(categories=["half", str(n)]) for n in range(8)]
-    resolved = [fresh.resolve(query) for query in asked]
-    assert fresh.resolve(asked[-2]) is resolved[-2]
-    assert fresh.resolve(asked[0]) is not resolved[0]
+    resolved = [fresh.eligible(query) for query in asked]
+    assert fresh.eligible(asked[-2]) is resolved[-2]
+    assert fresh.eligible(asked[0]) is not resolved[0]
 
 
 def test_replaying_the_past_ignores_stock_and_leaves_it_in_force(large):

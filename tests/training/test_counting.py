@@ -60,9 +60,7 @@ def test_no_fold_is_counted_into_its_own_graph(sessions):
 @quick
 @given(logs)
 def test_counting_in_two_steps_gives_the_counts_of_one(sessions):
-    stepwise = ItemTables.counted(log_of(sessions[:1]), {}, None, Tables()).after(
-        log_of(sessions[1:])
-    )
+    stepwise = ItemTables.counted(log_of(sessions[:1]), None, Tables()).after(log_of(sessions[1:]))
     assert edges(stepwise.graph) == plain_edges(sessions)
     counts, follows = (
         stepwise.counts,

@@ -8,8 +8,9 @@ import pytest
 
 from model_store import ModelStore
 from model_store.errors import NextclickError
+from model_store.feed import Product
+from model_store.feed_store import FeedFile
 from nextclick import Recommender
-from nextclick.catalogue import Product
 from tests.app.servers import copy_store
 from tests.text_encoder import write_text_encoder
 from training.logs import read_log
@@ -26,7 +27,9 @@ def text_store(shop_log, shop_products, tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
     encoder = write_text_encoder(folder / "encoder", [product.title for product in shop_products])
     options = TrainOptions(text_encoder=encoder, device="cpu")
-    train(shop_log, ModelStore(folder / "store"), options, products=shop_products)
+    train(
+        shop_log, ModelStore(folder / "store"), options, items=FeedFile.of_products(shop_products)
+    )
     return folder / "store"
 
 
@@ -47,7 +50,7 @@ def collection(products, number):
 def test_text_alone_makes_an_item_work_as_input_and_as_output(with_text, shop_products):
     parent = with_text.open()
     twins = [replace(shop_products[12 * n], item_id=f"twin-{n}") for n in range(10)]
-    outcome = refresh(None, with_text, products=twins)
+    outcome = refresh(None, with_text, items=FeedFile.of_products(twins))
     engine = Recommender.load(with_text)
     assert (outcome.promoted, engine.manifest.parent) == (True, parent.name)
     assert engine.manifest.trained_at == parent.manifest.trained_at
@@ -106,7 +109,7 @@ def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_produc
         Product("東京", "急須 🫖 إبريق", categories=("お茶",)),
         Product("blank"),
     ]
-    refresh(None, with_text, products=odd)
+    refresh(None, with_text, items=FeedFile.of_products(odd))
     engine = Recommender.load(with_text)
     found = engine.recommend(["sku-2"], k=500).item_ids
     assert ("sku-1" in found, found[-1]) == (False, "blank")
@@ -120,7 +123,7 @@ def test_an_encoder_that_has_changed_is_refused(with_text, tmp_path):
     write_text_encoder(folder, ["other words"])
     try:
         with pytest.raises(NextclickError, match="has changed"):
-            refresh(None, with_text, products=[Product("new", "Mug")])
+            refresh(None, with_text, items=FeedFile.of_products([Product("new", "Mug")]))
         assert Recommender.load(with_text).recommend(["sku-1"]).source == "model"
     finally:
         folder.rename(tmp_path / "changed")

@@ -7,8 +7,9 @@ import torch
 
 from model_store import ModelStore
 from model_store.errors import NextclickError
+from model_store.feed import Product
+from model_store.feed_store import FeedFile
 from nextclick import Recommender
-from nextclick.catalogue import Product
 from tests.app.servers import copy_store
 from training import build
 from training.export import graphs
@@ -81,7 +82,7 @@ def test_cuda_without_a_card_is_an_error(store, shop_log):
 def test_a_few_hundred_sessions_give_a_usable_model(store):
     log, products = simulate(n_items=120, n_sessions=300)
     unclicked = [Product(f"unclicked-{n}") for n in range(2000)]
-    outcome = train(log, store, NETWORK, products=[*products, *unclicked])
+    outcome = train(log, store, NETWORK, items=FeedFile.of_products([*products, *unclicked]))
     manifest = outcome.version.manifest
     assert outcome.promoted
     assert manifest.validation.of("hr") > manifest.baselines["popular"].of("hr") + 0.2

@@ -50,7 +50,7 @@ def judge_refresh(
     if log is not None and log.usable_count < checks.MIN_SESSIONS:
         found.append(Check.skipped("new clicks", "There are too few new sessions to judge."))
     elif log is not None:
-        listed = {*live.item_ids, *(product.item_id for product in new.catalogue.products())}
+        listed = {*live.item_ids, *new.catalogue.feed.item_ids, *new.catalogue.changes.items}
         found.append(checks.check_item_ids(log, listed))
         found.append(checks.check_new_clicks(log, live, validated_version(store, live.manifest)))
     return new.manifest.model_copy(update={"checks": found})

@@ -35,7 +35,7 @@ class ValidationRun:
         return replay(self.engine, self.holdout.validation, progress=self.progress)
 
     def baseline_ranks(self) -> dict[str, Ranks]:
-        sessions, counts = self.holdout.validation, self.engine.tables.only("counts", "catalogue")
+        sessions, counts = self.holdout.validation, self.engine.tables.only("counts")
         ranks = {
             name: replay(self.engines.open(baseline(), counts), sessions, progress=self.progress)
             for name, baseline in BASELINES.items()

@@ -32,9 +32,10 @@ def check_export(model: Model, engine: Recommender, sample: Sequence[Query]) -> 
         if served.source == "popular":
             continue
         inputs = ModelInputs(*map(torch.from_numpy, histories.inputs([row])))
-        candidates = torch.from_numpy(engine.item_ids.indices(served.item_ids))[None]
+        items = engine.item_ids.indices(served.item_ids)
+        candidates = torch.from_numpy(items[engine.tables.has_vector[items]])[None]
         expected = model.score(model.encode(inputs, tables), candidates)[0].tolist()
-        if not agree(served.scores, expected):
+        if not agree(served.scores[: len(expected)], expected):
             raise NextclickError(
                 "The ONNX export gives other scores than torch, so nothing was published. "
                 "Install the versions of torch, onnxscript and onnxruntime in constraints.txt."

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from model_store.tables import Tables
 from nextclick import Recommender
-from nextclick.filters import Allowed
 from nextclick.histories import ModelInputs
+from nextclick.retrieval.allowed import Allowed
 from nextclick.stages.candidates import RETRIEVED
 from training.export.check import as_tensors
 from training.fitting.examples import Examples

@@ -18,4 +18,4 @@ def with_newcomers(known: ItemTables, log: Sessions) -> ItemTables:
     chance = np.where(new, random.choice(SESSIONS_SEEN, len(clicks)) / np.maximum(clicks, 1), 1)
     remaining = log.keep_clicks(random.random(len(log.clicks)) < chance[log.clicks])
     embeddings = ItemEmbeddings(known.embeddings.weights, clicks * ~new)
-    return ItemTables.counted(remaining, {}, embeddings, known.text)
+    return ItemTables.counted(remaining, embeddings, known.text)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from nextclick.catalogue import Product
+from model_store.feed import Product
 from training.sessions.log import Sessions
 
 # fmt: off

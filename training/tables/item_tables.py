@@ -1,6 +1,6 @@
 """What a version knows about its items. It can grow without the network being trained again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from model_store import Version
 from model_store.arrays import Names, resized
+from model_store.feed_store import products_of_format_1
 from model_store.manifest import Clock
 from model_store.tables import Tables, read_tables
-from nextclick.catalogue import Catalogue, Product, catalogue_tables
 from training.sessions import Sessions
 from training.tables.clock import advanced, ages_of, clock_of
 from training.tables.counts import KINDS, Counts, count
 from training.tables.global_graph import GlobalGraph, count_global_graph
+from training.tables.text.digests import digests_of, text_of
 from training.tables.vectors import ItemEmbeddings, item_vectors
 
 SUGGESTED_COVISITS = 12
@@ -27,7 +28,6 @@ NOTHING_KNOWN = -30.0
 @dataclass(frozen=True)
 class ItemTables:
     item_ids: Sequence[str]
-    products: Mapping[str, Product]
     clock: Clock
     counts: Counts
     graph: GlobalGraph
@@ -39,13 +39,12 @@ class ItemTables:
     def counted(
         cls,
         log: Sessions,
-        products: Mapping[str, Product],
         embeddings: ItemEmbeddings | None,
         text: Tables,
     ) -> Self:
         clock, text = clock_of(log), text.resized(len(log.item_ids))
         counts, graph = count(log, ages_of(log, clock)), count_global_graph(log)
-        return cls(log.item_ids, products, clock, counts, graph, embeddings, text)
+        return cls(log.item_ids, clock, counts, graph, embeddings, text)
 
     @classmethod
     def read(cls, version: Version) -> Self:
@@ -53,14 +52,16 @@ class ItemTables:
         by_kind = tables.covisit_counts.reshape(len(tables.covisits), len(KINDS), -1)
         if tables.has("network"):
             embeddings = ItemEmbeddings(tables.trained_weights, tables.trained_clicks)
+        if tables.has("text") and not tables.has("digests"):
+            products = {each.item_id: each for each in products_of_format_1(tables)}
+            tables.text_digests = digests_of([text_of(products.get(it)) for it in tables.item_ids])
         return cls(
             list(tables.item_ids),
-            {product.item_id: product for product in Catalogue(tables).products()},
             version.manifest.settings.clock,
             Counts(tables.covisits, by_kind, tables.covisit_totals, tables.click_counts),
             GlobalGraph(tables.neighbours, tables.neighbour_weights),
             embeddings,
-            tables.only("text", "tokens"),
+            tables.only("text", "digests", "tokens"),
         )
 
     def grown(self, item_ids: Sequence[str]) -> Self:
@@ -101,7 +102,7 @@ class ItemTables:
             covisit_totals=counts.covisit_totals,
             **self.graph._asdict(),
         )
-        tables |= catalogue_tables(self.item_ids, self.products) | self.text
+        tables |= self.text
         return tables | self._network_tables(self.embeddings) if self.embeddings else tables
 
     def _network_tables(self, embeddings: ItemEmbeddings) -> Tables:

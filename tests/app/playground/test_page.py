@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from model_store import ModelStore
+from model_store.feed_store import FeedFile
 from tests.app.servers import Server, copy_store, ids, wait_until
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.train import train
@@ -24,7 +25,7 @@ def store(shop_log, shop_products, tmp_path_factory):
     models = ModelStore(tmp_path_factory.mktemp("store"))
     products = [replace(shop_products[0], title=HOSTILE_TITLE), *shop_products[1:]]
     options = TrainOptions(model="covisit", text_encoder=NO_TEXT_ENCODER)
-    outcome = train(shop_log, models, options, products=products)
+    outcome = train(shop_log, models, options, items=FeedFile.of_products(products))
     models.promote(outcome.version.name, force=True)
     return models.root
 

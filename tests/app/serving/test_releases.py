@@ -28,7 +28,7 @@ def all_serve(server, version):
 def point_at(store, version):
     """As copying a store from elsewhere would; `promote` checks the version first."""
     releases = store / "releases.json"
-    write_history(releases, [*read_history(releases), version])
+    write_history(releases, [*read_history(releases).history, version], 0)
 
 
 @contextmanager
@@ -67,9 +67,9 @@ def test_workers_switch_with_sessions_and_stock_intact_and_let_the_old_version_g
     assert {reply["model_version"] for reply in replies} == {old, new}
     assert all(ids(reply) == expected and reply["source"] == "model" for reply in replies)
     assert not re.search(f"nextclick_model_info.*{old}", server.http.get("/metrics").text)
-    write_history(server.store / "releases.json", ["elsewhere", "elsewhere too"])
+    write_history(server.store / "releases.json", ["elsewhere", "elsewhere too"], 0)
     assert store.prune(keep=0) == [old]
-    write_history(server.store / "releases.json", [new])
+    write_history(server.store / "releases.json", [new], 0)
 
 
 def corrupt(folder):

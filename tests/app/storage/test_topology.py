@@ -11,8 +11,8 @@ from redis.crc import key_slot
 
 from app.export import export_events
 from app.storage import deletions, event_log, keys
+from app.storage.change_log import ChangeLog
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
-from app.storage.stock import Stock
 from nextclick import Event
 from tests.app.relay import Relay
 from tests.app.servers import RedisServer, exported_rows, free_port, wait_until
@@ -133,8 +133,9 @@ def test_data_of_format_1_opens_whole(tmp_path, connect, start, buckets, has_for
             redis.client.set("nc:format", 1)
 
         storage = connect(redis)
-        stock = Stock(storage.database)
-        storage.run(stock.catch_up())
+        log, stock = ChangeLog(storage.database), []
+        storage.run(log.fill_if_emptied([]))
+        storage.run(log.follow(stock.extend))
         assert (len(stock), storage.items("stays")) == (1, list(records))
         assert storage.append("stays", Event("waiting", event_id="waiting")) == [False]
         storage.append("stays", Event("next", None, now))

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from model_store import ModelStore
-from nextclick.catalogue import Product
+from model_store.feed import Product
+from model_store.feed_store import FeedFile
 from tests.text_encoder import write_text_encoder
 from training.options import MODEL_NAMES, TrainOptions
 from training.sessions import Sessions
@@ -36,4 +37,6 @@ def version(request, tmp_path_factory):
     encoder = write_text_encoder(folder / "encoder", [product.title for product in products])
     options = TrainOptions(model=request.param, text_encoder=encoder, device="cpu", epochs=2)
     store = ModelStore(folder / "store")
-    return train(Sessions.from_lists(sessions), store, options, products=products).version
+    return train(
+        Sessions.from_lists(sessions), store, options, items=FeedFile.of_products(products)
+    ).version

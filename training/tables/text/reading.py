@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 
 from model_store import ModelStore, Version
 from model_store.errors import NextclickError
+from model_store.feed import Product
 from model_store.manifest import EncoderRecord
 from model_store.tables import Tables, read_tables
-from nextclick.catalogue import Product
 from training.options import DEFAULT_TEXT_ENCODER, NO_TEXT_ENCODER, TrainOptions
 from training.progress import Progress
 from training.tables.text.cache import TextReader
+from training.tables.text.digests import text_of
 from training.tables.text.encoder import TextEncoder, encoder_of
-from training.tables.text.tables import TOKENS, blank_tables, text_of, text_tables
+from training.tables.text.tables import TOKENS, blank_tables, text_tables
 
 
 def read_text(

@@ -7,48 +7,41 @@ import orjson
 
 from model_store.arrays import Array, Ragged, resized, unit_rows
 from model_store.tables import Tables
-from nextclick.catalogue import Product
 from nextclick.own_process import in_own_process
 from training.progress import Progress, silent
 from training.tables.text.cache import TextReader
+from training.tables.text.digests import digests_of
 from training.tables.text.neighbours import nearest_others
 
 TEXT_WIDTH = 96
 TEXT_NEIGHBOURS = 16
 TOKENS, TOKEN_WIDTH = 12, 48
 """CoRGi reads this many of an item's first tokens."""
-MAX_CHARACTERS = 1000
 PROJECTION_SAMPLE = 10_000
-
-
-def text_of(product: Product | None) -> str:
-    if product is None:
-        return ""
-    levels = [category for category in product.categories if " > " not in category]
-    parts = product.title, ", ".join(levels), product.description
-    return ". ".join(filter(None, parts))[:MAX_CHARACTERS]
 
 
 def text_tables(
     texts: Sequence[str],
     reader: TextReader,
     earlier: Tables,
-    earlier_texts: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Tables:
-    """A row for each of `texts`, zero for an empty one. Only those that changed are read."""
+    """A row for each of `texts`, zero for an empty one. Only those that changed are read.
+
+    An item that has lost its text keeps its row, so that clicks on it can still be read.
+    """
     size = len(texts)
     tables = earlier.resized(size)
-    earlier_texts = [*earlier_texts, *[""] * (size - len(earlier_texts))]
-    changed = [item for item in range(size) if texts[item] != earlier_texts[item]]
+    digests = digests_of(texts)
+    changed = np.flatnonzero((digests != tables.text_digests) & (digests > 0)).tolist()
+    tables.text_digests = np.where(digests > 0, digests, tables.text_digests)
     tables.text_vectors = _cleared(tables.text_vectors, changed)
     if reader.tokens:
         tables.tokens = _cleared(tables.tokens, changed)
         tables.real_tokens = _cleared(tables.real_tokens, changed)
-    words = dict.fromkeys(changed, b"[]")
-    written = [item for item in changed if texts[item]]
-    readings = reader.read([texts[item] for item in written], progress)
-    for item, (vectors, its_words) in zip(written, readings, strict=True):
+    words = {}
+    readings = reader.read([texts[item] for item in changed], progress)
+    for item, (vectors, its_words) in zip(changed, readings, strict=True):
         tables.text_vectors[item] = _project(vectors[:1], tables.text_projection)
         if reader.tokens:
             tokens = _project(vectors[1:], tables.token_projection) * TOKEN_WIDTH**0.5 / 2
@@ -76,6 +69,7 @@ def blank_tables(texts: Sequence[str], reader: TextReader, progress: Progress) -
     readings = [reading.vectors for reading in reader.read(sample, progress)]
     tables: Tables = Tables(
         text_vectors=np.zeros((0, TEXT_WIDTH), np.float32),
+        text_digests=digests_of([]),
         text_projection=_principal_axes(np.vstack([rows[0] for rows in readings]), TEXT_WIDTH),
     )
     if reader.tokens:

@@ -1,0 +1,112 @@
+"""The catalogue by item id. The latest word on a field wins, be it the feed's or a live change."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, Self
+
+from model_store import ModelStore
+from model_store.columns import Kind, TextColumn
+from model_store.feed import STANDARD_KINDS, WITHDRAWN, Feed, Product
+from model_store.feed_store import NO_FEED
+from nextclick.catalogue.live_changes import LiveChanges
+
+Attributes = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    feed: Feed = NO_FEED
+    changes: LiveChanges = field(default_factory=LiveChanges)
+
+    @classmethod
+    def open(cls, store: ModelStore) -> Self:
+        return cls(store.feeds.open(), LiveChanges(store.feeds.changes.read()))
+
+    def __contains__(self, item_id: object) -> bool:
+        return item_id in self.changes.items or str(item_id) in self.feed.item_ids
+
+    def kind_of(self, name: str) -> Kind | None:
+        """None if no item has ever had the attribute."""
+        column = self.feed.columns.get(name)
+        return STANDARD_KINDS.get(name) or (column.kind if column else self.changes.kinds.get(name))
+
+    def live_fields(self, item_id: str, row: int) -> Attributes:
+        """A live change holds until the feed's value for that field changes."""
+        return {
+            name: value
+            for name, (value, set_over) in self.changes.items.get(item_id, {}).items()
+            if self.feed.last_change(name, row) <= set_over
+        }
+
+    def as_served(self, item_id: str, row: int | None = None) -> Attributes:
+        """All that the item has, after the attributes that every item is given."""
+        row = self.row_of(item_id) if row is None else row
+        found = {name: column[row] for name, column in self.feed.columns.items()}
+        found |= self.live_fields(item_id, row)
+        found[WITHDRAWN] = is_withdrawn = self.is_withdrawn(item_id, row)
+        found["available"] = found.get("available") is not False and not is_withdrawn
+        first = {"item_id": item_id, "title": "", "categories": [], "available": True}
+        others = {name: value for name, value in found.items() if value is not None}
+        return first | {"group": None, "price": None} | others | {"item_id": item_id}
+
+    def is_withdrawn(self, item_id: str, row: int) -> bool:
+        in_feed = self.feed.value(WITHDRAWN, row) if row else self.feed.whole_since is not None
+        return bool(self.live_fields(item_id, row).get(WITHDRAWN, in_feed))
+
+    def value(self, item_id: str, name: str, row: int | None = None) -> Any:
+        row = self.row_of(item_id) if row is None else row
+        return self.live_fields(item_id, row).get(name, self.feed.value(name, row))
+
+    def title(self, item_id: str) -> str:
+        return self.value(item_id, "title") or ""
+
+    def categories_of(self, item_id: str) -> list[str]:
+        return self.value(item_id, "categories") or []
+
+    def row_of(self, item_id: str) -> int:
+        return int(self.feed.item_ids.indices([item_id])[0])
+
+    def rows(self) -> Iterator[tuple[str, int]]:
+        """Each item, withdrawn or not, with its row in the feed, or 0."""
+        yield from islice(zip(self.feed.item_ids, range(len(self.feed) + 1), strict=True), 1, None)
+        changed = list(self.changes.items)
+        rows = self.feed.item_ids.indices(changed).tolist()
+        yield from ((item_id, 0) for item_id, row in zip(changed, rows, strict=True) if not row)
+
+    def products(self, clicked: Container[str] = ()) -> dict[str, Product]:
+        """What a model should know: the items on offer, and withdrawn ones that were clicked.
+
+        Where the log names a product rather than its variants, the first variant describes it.
+        """
+        products, is_withdrawn = dict[str, Product](), self.feed.withdrawn().tolist()
+        for item_id, row in self.rows():
+            live = self.live_fields(item_id, row)
+            title, text, categories, group, available = (
+                live.get(name, self.feed.value(name, row))
+                for name in ("title", "description", "categories", "group", "available")
+            )
+            name = group if group and group in clicked and item_id not in clicked else item_id
+            is_wanted = name in clicked or not live.get(WITHDRAWN, is_withdrawn[row])
+            if is_wanted and (row or title or text) and (name == item_id or name not in products):
+                described = title or "", text or "", tuple(categories or ())
+                products[name] = Product(name, *described, available is not False)
+        return products
+
+    def search(self, text: str) -> Iterator[str]:
+        """The items whose title holds the text, in any case."""
+        column, wanted = self.feed.columns.get("title"), text.casefold()
+        found: Iterator[str] = iter(())
+        if isinstance(column, TextColumn):
+            codes = column.cells.text.rows_matching(_in_any_case(text))
+            found = chain.from_iterable(self.feed.item_ids.names(column.members[n]) for n in codes)
+        live = (item_id for item_id, it in list(self.changes.items.items()) if "title" in it)
+        return (each for each in chain(live, found) if wanted in self.title(each).casefold())
+
+
+def _in_any_case(text: str) -> re.Pattern[bytes]:
+    """A pattern for UTF-8 bytes, in which `re` would fold the case of ASCII letters only."""
+    spellings = ({letter, letter.lower(), letter.upper()} for letter in text)
+    pattern = "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in spellings)
+    return re.compile(pattern.encode(errors="surrogatepass"))

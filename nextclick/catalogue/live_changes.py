@@ -1,0 +1,31 @@
+"""The live changes that a process knows of."""
+
+from collections.abc import Iterable, Iterator
+
+from model_store.changes import Change
+from model_store.columns import Kind, Value
+
+
+class LiveChanges:
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self.items: dict[str, dict[str, tuple[Value, int]]] = {}
+        """By item and attribute: the value, and the stamp of the feed that it was set over."""
+        self.kinds: dict[str, Kind] = {}
+        self.apply(changes)
+
+    def __iter__(self) -> Iterator[Change]:
+        for item_id, fields in list(self.items.items()):
+            yield from (Change("item", item_id, name, *fields[name]) for name in list(fields))
+
+    def apply(self, changes: Iterable[Change]) -> None:
+        for _, item_id, name, value, feed in changes:
+            if value is not None:
+                self.items.setdefault(item_id, {})[name] = value, feed
+                self.kinds.setdefault(name, kind_of_value(value))
+            elif self.items.get(item_id, {}).pop(name, None) and not self.items[item_id]:
+                del self.items[item_id]
+
+
+def kind_of_value(value: object) -> Kind:
+    kinds: dict[type, Kind] = {bool: "flag", str: "text", list: "list"}
+    return kinds.get(type(value), "number")
