@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 
 from app.cli.flags import Given, flag_group
 from app.cli.terminal import Output, working
+from nextclick.actions import Action, parse_actions
 
 if TYPE_CHECKING:
     from model_store.feed import Feed
@@ -26,6 +27,13 @@ def _encoding(of: str) -> Any:
     ]
 
 
+def _own_actions(text: str) -> dict[str, Action]:
+    try:
+        return parse_actions(text)
+    except ValueError as error:
+        raise BadParameter(f"{error}.") from None
+
+
 log_flags = flag_group(
     "reader",
     {
@@ -39,6 +47,15 @@ log_flags = flag_group(
         "event_types": Annotated[
             list[str] | None,
             Option("--event-type", metavar="TYPE", help="Keep only this type; may be repeated."),
+        ],
+        "actions": Annotated[
+            Any,
+            Option(
+                parser=_own_actions,
+                envvar="NEXTCLICK_ACTIONS",
+                metavar="TYPE=ACTION,...",
+                help="What the shop's own event types mean, as in basket=cart,paid=purchase.",
+            ),
         ],
         "session_gap": Annotated[
             float | None,

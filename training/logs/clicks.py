@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from nextclick.actions import Actions
 from training.logs.columns import LOG_NAMES, Layout
 from training.logs.errors import LogError
 from training.logs.log_rows import insert_clicks
 from training.logs.options import LogOptions
 from training.logs.ordering import Clicks
+from training.logs.orders import find_orders
 from training.logs.overlap import find_duplicates
 from training.logs.platforms import LOG_PLATFORMS
 from training.logs.rows import LoadedTable, Rows, workspace
@@ -33,6 +35,7 @@ IMPRESSION = re.compile(
     re.IGNORECASE,
 )
 """The types of event that list what a page showed, and not what the visitor chose."""
+TAKING_BACK = "remove", "refund"
 TIME_NAME = re.compile(r"(?i:time|date|stamp|epoch)|_(?:at|ts|dt)$")
 
 
@@ -45,10 +48,11 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         rows.load(paths, layout, options.encoding, partial(insert_clicks, rows, layout))
         date_order = settle_spellings(rows.db, options.date_order)
         types = _event_types(rows)
-        selected = _selected(types, options.event_types)
+        actions = Actions(options.actions)
+        selected = _selected(types, options.event_types, actions)
         unwanted = [name for name in types if name not in selected]
         if options.event_types is None:
-            unwanted = list(filter(IMPRESSION.fullmatch, unwanted))
+            unwanted = [name for name in unwanted if not _is_click(name, actions)]
         not_clicks, placeholders, about_no_item = _judge_rows(rows, unwanted)
         report = rows.report("judged", options.max_rejected)
         steps = _positions_are_steps(rows)
@@ -78,9 +82,11 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
         clicks.cut_at_gaps(cut[file], gap * 60)
 
     counts = {"events": len(clicks.item), "sessions": len(clicks.lengths()), "items": len(item_ids)}
-    clicks, left_out = _filtered(clicks, types, selected, options)
+    ids = np.asarray(item_ids)
+    orders = find_orders(clicks, ids, list(types), actions, options.max_session_length)
+    clicks, left_out = _filtered(clicks, types, selected, actions, options)
     left_out["other_types"] += not_clicks
-    sessions = clicks.as_sessions(np.asarray(item_ids), list(types))
+    sessions = clicks.as_sessions(ids, list(types))
     reading = counts | report | {
         "event_types": dict(islice(types.items(), MAX_EVENT_TYPES)),
         "duplicates": int(duplicate.sum()),
@@ -93,12 +99,23 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
             "sessions": len(sessions),
             "items": len(sessions.item_ids),
         },
+        "orders": {"orders": len(orders), "events": len(orders.clicks)} if orders else None,
+        "actions": {name: actions.of(name) for name in islice(types, MAX_EVENT_TYPES)},
         "period": _period(sessions),
         "date_order": date_order,
         "session_gap": gap,
         "synthetic": synthetic,
     }  # fmt: skip
-    return replace(sessions, event_types=selected or None, unconfirmed=unconfirmed, reading=reading)
+    # A file of orders has no types to choose among, so a model of it must take visitors' views.
+    has_types = options.event_types or any("type" in source.chosen for source in rows.sources)
+    return replace(
+        sessions,
+        event_types=selected if selected and has_types else None,
+        actions=actions.own,
+        orders=replace(orders, unconfirmed=unconfirmed) if orders else None,
+        unconfirmed=unconfirmed,
+        reading=reading,
+    )
 
 
 def _layout(options: LogOptions) -> Layout:
@@ -125,11 +142,14 @@ def _event_types(rows: Rows) -> dict[str, int]:
     return {name: count for name, count, _ in types}
 
 
-def _selected(types: dict[str, int], wanted: Sequence[str] | None) -> list[str]:
+def _is_click(name: str, actions: Actions) -> bool:
+    action = actions.of(name)
+    return action not in TAKING_BACK if action else not IMPRESSION.fullmatch(name)
+
+
+def _selected(types: dict[str, int], wanted: Sequence[str] | None, actions: Actions) -> list[str]:
     if wanted is None:
-        return sorted(
-            name for name, count in types.items() if count and not IMPRESSION.fullmatch(name)
-        )
+        return sorted(name for name, count in types.items() if count and _is_click(name, actions))
     folded = {name.casefold() for name in wanted}
     return sorted({*wanted, *(name for name in types if name.casefold() in folded)})
 
@@ -159,7 +179,8 @@ def _judge_rows(rows: Rows, unwanted: list[str]) -> tuple[int, int, int]:
     )
     spared = f"fault IS NOT NULL AND list_contains({_texts(unwanted)}, event_type) IS TRUE"
     rows.db.execute(
-        f"""CREATE VIEW judged AS FROM all_rows WHERE NOT (placeholder OR about_no_item OR {spared});
+        f"""CREATE VIEW judged AS FROM all_rows
+            WHERE NOT (placeholder OR about_no_item OR {spared});
         CREATE VIEW good AS FROM judged WHERE fault IS NULL"""
     )
     [(not_clicks, placeholders, about_no_item)] = rows.db.execute(
@@ -227,14 +248,20 @@ def _sorted_clicks(
 
 
 def _filtered(
-    clicks: Clicks, types: dict[str, int], selected: list[str], options: LogOptions
+    clicks: Clicks,
+    types: dict[str, int],
+    selected: list[str],
+    actions: Actions,
+    options: LogOptions,
 ) -> tuple[Clicks, dict[str, int]]:
     wanted = np.array([True, *(name in selected for name in types)])[clicks.kind]
     if not wanted.any():
-        lacks = (
-            f"has the type {' or '.join(selected)}" if selected else "is more than an impression"
-        )
+        lacks = "is more than an impression, a removal or a refund"
+        if selected:
+            lacks = f"has the type {' or '.join(selected)}"
         raise LogError(f"No event {lacks}; choose from {', '.join(types)} with --event-type.")
+    takes_back = np.array([False, *(actions.of(name) in TAKING_BACK for name in types)])
+    taken_back = int(takes_back[clicks.kind[~wanted]].sum())
     clicks = clicks[wanted]
     lengths = clicks.lengths()
     bots = lengths > options.max_session_length
@@ -244,7 +271,8 @@ def _filtered(
             "check --session-column, or give --session-gap or a higher --max-session-length."
         )
     return clicks[np.repeat(~bots, lengths)], {
-        "other_types": int((~wanted).sum()),
+        "other_types": int((~wanted).sum()) - taken_back,
+        "removals_and_refunds": taken_back,
         "bot_sessions": int(bots.sum()),
         "bot_events": int(lengths[bots].sum()),
     }

@@ -48,6 +48,8 @@ CATALOGUE_NAMES = {
     "group": "group item_group_id group_id product_group_id variant_group_id style_id",
     "parent": "parent parent_id parent_sku",
 }
+SHARING_ROLES = "order_id", "group", "variant_image"
+"""Their columns may also be those of the session, the item and the image."""
 
 
 class MissingColumnError(LogError):
@@ -89,10 +91,9 @@ class Layout:
         }
         for role, usual in self.names_for(self.platform(names)).items():
             if self.named.get(role) != "none" and role not in chosen:
-                # An order id may serve as the session too, and a product's id as its group.
                 taken = [at for other, at in chosen.items() if other != "order_id"]
                 found = find_columns(usual, names)
-                if free := [at for at in found if at not in taken or role == "group"]:
+                if free := [at for at in found if at not in taken or role in SHARING_ROLES]:
                     chosen[role] = free[0]
         return chosen
 
@@ -107,7 +108,11 @@ class Layout:
             if name.isdecimal() and 1 <= int(name) <= len(names)
         }
         by_name = self.match(names)
-        chosen = {role: at for role, at in by_name.items() if at not in numbered.values()}
+        chosen = {
+            role: at
+            for role, at in by_name.items()
+            if at not in numbered.values() or role == "order_id"
+        }
         chosen |= numbered
         for role, name in self.named.items():
             if name != "none" and role not in numbered and _key(name) not in map(_key, names):

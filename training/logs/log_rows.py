@@ -21,7 +21,9 @@ ROW = f"""
     CASE WHEN regexp_full_match("order", '{GROUPED_DIGITS}')
         THEN regexp_replace("order", '\\D', '', 'g')::DOUBLE END AS grouped,
     coalesce(as_number("order"), grouped) AS position,
-    CASE WHEN NOT (missing(order_id) OR order_id IN ('NA', 'None')) THEN order_id END AS order_key,
+    -- Databases write 0 for no order, except where orders are the sessions, numbered from 0.
+    CASE WHEN missing(order_id) OR order_id IN ('NA', 'None', '', '-') THEN NULL
+        WHEN order_id <> '0' OR session = '0' THEN order_id END AS order_key,
     -- A view of a product that names no product is a fault; a log-in that names none is not.
     CASE WHEN exported OR unreadable IS NOT NULL OR NOT missing(item) THEN false
         WHEN has_other_events THEN regexp_full_match(type, '{ITEM_VIEW}') IS NOT TRUE

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from nextclick.actions import Action
+
 DateOrder = Literal["day-first", "month-first"]
 
 
@@ -20,6 +22,8 @@ class LogOptions:
     order_id_column: str | None = None
     event_types: Sequence[str] | None = None
     """Keep only these types, in any letter case. Events without a type always count."""
+    actions: Mapping[str, Action] = field(default_factory=dict)
+    """The shop's own event types, each with the action that it means."""
     session_gap: float | None = None
     """Idle minutes that end a session: by default 30, but never for the shop's session ids."""
     max_session_length: int = 1000

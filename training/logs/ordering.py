@@ -26,9 +26,10 @@ class Clicks:
     """The code of the order that it belongs to; 0 if there is none."""
 
     def __getitem__(self, kept: NDArray[np.bool_]) -> Self:
-        if kept.all():
-            return self
-        return type(self)(*(getattr(self, field.name)[kept] for field in fields(self)))
+        return self if kept.all() else self.taken(kept)
+
+    def taken(self, at: NDArray[np.bool_ | np.integer]) -> Self:
+        return type(self)(*(getattr(self, field.name)[at] for field in fields(self)))
 
     def lengths(self) -> NDArray[np.int64]:
         starts = np.flatnonzero(self.session[1:] != self.session[:-1]) + 1
@@ -64,7 +65,6 @@ class Clicks:
             offsets=offsets,
             times=self.seconds[at] if np.isfinite(self.seconds).all() and not mixed else None,
             kinds=self.kind[at] if types else None,
-            orders=self.order[at] if self.order.any() else None,
             type_names=[None, *types],
             some_times=self.seconds[dated] if mixed else None,
         )

@@ -63,7 +63,12 @@ LOG_PLATFORMS = (
     Platform(
         name="Shopify orders",
         signs="name lineitem_sku",
-        names={"session": "name", "item": "lineitem_sku", "time": "created_at paid_at"},
+        names={
+            "session": "name",
+            "item": "lineitem_sku",
+            "time": "created_at paid_at",
+            "order_id": "name",
+        },
         event_type=PURCHASE,
     ),
     Platform(
@@ -110,7 +115,7 @@ LOG_PLATFORMS = (
         },
         has_other_events=True,
     ),
-    Platform(name="H&M", signs="t_dat article_id", names={"date": "t_dat"}),
+    Platform(name="H&M", signs="t_dat article_id", names={"date": "t_dat"}, event_type=PURCHASE),
     Platform(
         signs="prev_items",
         refusal="has a whole session in each cell of prev_items; write one row for each click, "

@@ -24,8 +24,12 @@ def describe_log(reading: dict[str, Any]) -> Iterator[Fact]:
         yield "Sessions", f"cut after {reading['session_gap']:g} idle minutes"
     if reading["event_types"]:
         yield "Types", _some([f"{name} {n:,}" for name, n in reading["event_types"].items()])
+    # Versions that 0.1.0 stored lack the entries that are looked up with `get`.
+    if unknown := [name for name, action in reading.get("actions", {}).items() if not action]:
+        yield "No action", f"{_some(unknown)}; give any that has one with --actions"
+    if orders := reading.get("orders"):
+        yield "Orders", f"{orders['orders']:,}, with {_count(orders['events'], 'line')}"
     yield from _rejections(reading)
-    # Versions that 0.1.0 stored have none of these three counts.
     if duplicates := reading.get("duplicates"):
         yield "Overlap", f"{_count(duplicates, 'duplicate row')} dropped, so each event counts once"
     if placeholders := reading.get("placeholders"):
@@ -36,6 +40,8 @@ def describe_log(reading: dict[str, Any]) -> Iterator[Fact]:
     if left_out["other_types"]:
         events = _count(left_out["other_types"], "event")
         yield "Left out", f"{events} of types not asked for, or that are only impressions"
+    if taken_back := left_out.get("removals_and_refunds"):
+        yield "Left out", f"{_count(taken_back, 'event')} of removal from a cart, or of refund"
     if left_out["bot_sessions"]:
         bots = _count(left_out["bot_sessions"], "session")
         yield "Left out", f"{bots} of bot length, with {_count(left_out['bot_events'], 'event')}"

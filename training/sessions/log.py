@@ -1,6 +1,6 @@
 """A click log in memory: every session's clicks, end to end."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from nextclick.actions import Action
 from nextclick.events import Event
 
-CLICK_COLUMNS = "clicks", "times", "kinds", "orders"
+CLICK_COLUMNS = "clicks", "times", "kinds"
 """The fields of `Sessions` that have an entry for each click."""
 
 
@@ -28,13 +29,18 @@ class Sessions:
     """Epoch seconds of each click, if the log has times."""
     kinds: NDArray[np.integer] | None = None
     """Each click's place in `type_names`, if the log has types."""
-    orders: NDArray[np.int32] | None = None
-    """A code for the order that each click belongs to, or 0, if the log has order ids."""
     type_names: Sequence[str | None] = ()
     some_times: NDArray[np.float64] | None = None
     """In place of `times`, if only some of the log's files have dates: those of their clicks."""
     event_types: list[str] | None = None
     """The types that these clicks have, if the log has types."""
+    actions: Mapping[str, Action] = field(default_factory=dict)
+    """The shop's own words for actions, with which the log was read."""
+    orders: Sessions | None = None
+    """The log's purchases, with an order for each session and `item_ids` of their own.
+
+    They are those of the whole log as it was read, whichever clicks are kept afterwards.
+    """
     unconfirmed: frozenset[str] = frozenset()
     """The items that occur only in the service's exports, where any visitor can put an id."""
     reading: dict[str, Any] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """Click logs as the platforms export them, read with no flags."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -21,10 +20,13 @@ def test_shopifys_orders_are_purchases():
     log = export("shopify_orders.csv")
     assert (len(log), next(iter(log))) == (4, ["TH-0", "TH-1", "TH-2"])
     assert log.reading["event_types"] == {"purchase": 12}
+    assert list(log.orders) == list(log)
+    assert log.event_types is None  # or the service would skip every view
 
 
 def test_h_and_m():
-    assert len(export("hm_transactions.csv")) == 6
+    log = export("hm_transactions.csv")
+    assert len(log) == len(log.orders) == 6
 
 
 def test_snowplow():
@@ -63,7 +65,7 @@ def test_segments_views_and_orders():
     log = export("segment_tracks.jsonl")
     assert log.reading["event_types"] == {"Product Viewed": 9, "Order Completed": 6}
     assert next(iter(log)) == ["S0", "S1", "S2", "S0", "S1"]
-    assert log.orders[:5].tolist() == [0, 0, 0, 1, 1]
+    assert (len(log.orders), next(iter(log.orders))) == (3, ["S0", "S1"])
     assert len(log) == 3
 
 
@@ -71,7 +73,10 @@ def test_segments_views_and_orders():
     "named", [{}, {"session_column": "session_id_hash", "item_column": "product_sku_hash"}]
 )
 def test_coveo(named):
-    assert next(iter(export("coveo_browsing.csv", **named))) == ["cd01", "cd03", "cd05"]
+    assert next(iter(export("coveo_browsing.csv", **named))) == [
+        "cd01",
+        "cd03",
+    ]  # cd05 is a removal
 
 
 def test_a_time_column_that_was_not_recognised_is_pointed_out(read):
@@ -82,23 +87,3 @@ def test_a_time_column_that_was_not_recognised_is_pointed_out(read):
 def test_a_session_in_a_cell_is_refused():
     with pytest.raises(LogError, match="a whole session in each cell"):
         export("amazon_m2_sessions.csv")
-
-
-def test_order_ids(read):
-    file = "session,item,{}\ns,a,\ns,b,A7\ns,c,A7\nt,a,NaN\nt,b,B1\n"
-    log = read(file.format("transactionid"))
-    assert log.orders.tolist() == [0, 1, 1, 0, 2]
-    assert log.split(1)[1].orders.tolist() == [0, 2]
-    assert read(file.format("Beleg")).orders is None
-    assert read(file.format("Beleg"), order_id_column="Beleg").orders.tolist() == [0, 1, 1, 0, 2]
-    assert read("InvoiceNo,StockCode\n1,a\n").orders is None
-
-
-def test_exports_of_both_formats_are_one_log(write):
-    event = {"session_id": "s", "item_id": "a", "timestamp": "2024-06-01T00:00:00Z"}
-    bought = event | {"item_id": "b", "order_id": "o", "value": 9.5, "quantity": 2}
-    files = [
-        write(json.dumps(each | {"nextclick_export": number}), f"{number}.jsonl")
-        for number, each in enumerate([event, bought], start=1)
-    ]
-    assert read_log(files).orders.tolist() == [0, 1]

@@ -82,7 +82,7 @@ def test_types_are_selected_in_any_case_and_untyped_events_count(read):
     assert log.item_ids == ["a", "b", "x", "y"]
     assert log.event_types == ["View", "view"]
     assert (log.reading["events"], log.reading["kept"]["events"]) == (5, 4)
-    assert read(TYPED).event_types == ["View", "remove", "view"]
+    assert read(TYPED).event_types == ["View", "view"]
     assert read(TYPED, type_column="none").event_types is None
 
 
@@ -95,7 +95,12 @@ def test_bots_are_left_out_and_counted(read):
     log = read("session,item\n" + "bot,x\n" * 1001 + "s,a\ns,b\n")
     assert list(log) == [["a", "b"]]
     assert log.item_ids == ["a", "b"]
-    assert log.reading["left_out"] == {"other_types": 0, "bot_sessions": 1, "bot_events": 1001}
+    assert log.reading["left_out"] == {
+        "other_types": 0,
+        "removals_and_refunds": 0,
+        "bot_sessions": 1,
+        "bot_events": 1001,
+    }
     with pytest.raises(LogError, match="--max-session-length"):
         read("session,item\ns,a\ns,b\ns,c\n", max_session_length=2)
 
