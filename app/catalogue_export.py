@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,10 +16,10 @@ from app.storage.private_redis import FOLDER, redis_url
 from model_store import ModelStore
 from model_store.errors import NextclickError
 from model_store.feed import WITHDRAWN
+from nextclick.attributes import FORMULA_START
 from nextclick.catalogue import Catalogue
 
 TIMEOUT_SECONDS = 30
-FORMULA_SIGNS = "=", "+", "-", "@", "\t", "\r"
 
 
 def export_catalogue(path: Path, settings: Settings) -> int:
@@ -81,7 +82,6 @@ def _write_csv(file: TextIO, items: Iterable[dict[str, Any]], catalogue: Catalog
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs a cell that looks like a formula, unless it starts with an apostrophe."""
     if isinstance(value, list | bool):
         return orjson.dumps(value).decode()
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_SIGNS) else value
+    return f"'{value}" if isinstance(value, str) and re.match(FORMULA_START, value) else value

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
+from xxhash import xxh3_64_intdigest
 
-from model_store.arrays import END, Array, Items, Ragged, hashes_of
+from model_store.arrays import END, Array, Items, Ragged
 
 Kind = Literal["number", "flag", "date", "text", "list"]
 type Value = float | bool | str | list[str]
@@ -27,8 +28,27 @@ class Strings:
 
     @classmethod
     def of(cls, encoded: Sequence[bytes]) -> Self:
-        hashes = hashes_of([each + END for each in encoded])
-        return cls(Ragged.of(encoded), hashes, hashes.argsort().astype(np.int32))
+        return cls._indexed(Ragged.of(encoded), _hashes(encoded))
+
+    @classmethod
+    def distinct(cls, encoded: Sequence[bytes]) -> tuple[Self, Items]:
+        """Each string once, in the order given, and the code of every one.
+
+        Sorting hashes is several times quicker than a dictionary of millions of strings.
+        """
+        hashes = _hashes(encoded)
+        order = hashes.argsort()
+        starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
+        first = np.empty(len(order), np.int32)
+        first[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(order)))
+        is_first = first == np.arange(len(first))
+        codes = (is_first.cumsum(dtype=np.int32) - 1)[first]
+        text = Ragged.of(compress(encoded, is_first.tolist()))
+        return cls(text, hashes[is_first], codes[order[starts]]), codes
+
+    @classmethod
+    def _indexed(cls, text: Ragged, hashes: Array) -> Self:
+        return cls(text, hashes, hashes.argsort().astype(np.int32))
 
     def __getitem__(self, code: int) -> bytes:
         return self.text[code].tobytes()
@@ -36,7 +56,7 @@ class Strings:
     def code_of(self, text: str) -> int:
         """0 if it is not among them."""
         encoded = text.encode(errors="surrogatepass")
-        [code] = self.codes_by_hash(hashes_of([encoded + END])).tolist()
+        [code] = self.codes_by_hash(_hashes([encoded])).tolist()
         return int(code) if self[code] == encoded else 0
 
     def codes_by_hash(self, hashes: Array) -> Items:
@@ -45,11 +65,13 @@ class Strings:
         return codes * (self.hashes[codes] == hashes)
 
     def extended(self, more: Sequence[bytes]) -> Self:
+        if not more:
+            return self
         added, (values, offsets) = self.of(more), (self.text.values, self.text.offsets)
         offsets = np.append(offsets, offsets[-1] + added.text.offsets[1:])
         hashes = np.append(self.hashes, added.hashes)
         text = Ragged(np.append(values, added.text.values), offsets)
-        return type(self)(text, hashes, hashes.argsort().astype(np.int32))
+        return self._indexed(text, hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +128,9 @@ class TextColumn:
             places = np.repeat(ends[terms] - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
             rows, terms = np.repeat(rows, sizes), flat[places]
         counts = np.bincount(terms, minlength=len(entries if kind == "list" else cells.hashes))
-        members = Ragged(rows[terms.argsort(kind="stable")], np.append(0, counts.cumsum()))
+        # One sort of both halves is much quicker than a stable sort by the term.
+        by_term = np.sort(terms.astype(np.int64) << 32 | rows).astype(np.int32)
+        members = Ragged(by_term, np.append(0, counts.cumsum()))
         return cls(kind, cells, codes, Strings.of([each.encode() for each in entries]), members)
 
     @property
@@ -126,12 +150,17 @@ class TextColumn:
         return np.where(self.codes > 0, self.cells.hashes[self.codes], 0)
 
     def gathered(self, rows: Items, other: Self, other_rows: Items) -> Self:
-        used, places = np.unique(other.codes[other_rows], return_inverse=True)
+        taken = np.flatnonzero(other_rows)
+        if not len(taken) and np.array_equal(self.codes[rows], self.codes):
+            return self
+        used, places = np.unique(other.codes[other_rows[taken]], return_inverse=True)
         codes = self.cells.codes_by_hash(other.cells.hashes[used])
         is_new = (codes == 0) & (used > 0)
         codes[is_new] = len(self.cells.hashes) + np.arange(is_new.sum())
         cells = self.cells.extended([other.cells[code] for code in used[is_new].tolist()])
-        return self.of(self.kind, cells, np.where(other_rows > 0, codes[places], self.codes[rows]))
+        gathered = self.codes[rows]
+        gathered[taken] = codes[places]
+        return self.of(self.kind, cells, gathered)
 
 
 type Column = NumberColumn | TextColumn
@@ -148,18 +177,21 @@ def make_column(kind: Kind, values: Iterable[Value | None], choices: Array | Non
         return NumberColumn(
             kind, np.append(np.nan, numbers if choices is None else numbers[choices])
         )
-    cells = {b"": 0}
     encode: Any = _encode_list if kind == "list" else str.encode
-    found = [cells.setdefault(encode(value), len(cells)) if value else 0 for value in values]
-    codes = np.array(found, np.int32)
-    codes = np.insert(codes if choices is None else codes[choices], 0, 0)
-    return TextColumn.of(kind, Strings.of(list(cells)), codes)
+    cells, codes = Strings.distinct([encode(it) if it else b"" for it in chain([None], values)])
+    return TextColumn.of(
+        kind, cells, codes if choices is None else np.insert(codes[1:][choices], 0, 0)
+    )
 
 
 def as_number(kind: Kind, value: Any) -> float:
     if value is None:
         return np.nan
     return datetime.fromisoformat(value).timestamp() if kind == "date" else float(value)
+
+
+def _hashes(encoded: Sequence[bytes]) -> Array:
+    return np.fromiter((xxh3_64_intdigest(it + END) for it in encoded), np.uint64, len(encoded))
 
 
 def _encode_list(entries: Sequence[str]) -> bytes:

@@ -8,6 +8,12 @@ MAX_ATTRIBUTES = 500
 MAX_CATEGORY = 256  # characters
 MAX_DEPTH, MAX_CATEGORIES = 20, 1000  # levels in one path, and categories of one item
 
+FORMULA_START = r"'*[-+=@\t\r]"
+"""A spreadsheet runs a cell that starts so, unless an apostrophe is put before it.
+
+Apostrophes that the text has already are part of the pattern, so that reading removes only one.
+"""
+
 CURRENCY = (
     r"(?:[A-Z]{0,3}[$¢£¤¥֏৳฿\u20a0-\u20c0﷼円元원￥]|[A-Z]{3}"
     r"|(?i:usd|eur|euros?|gbp|kr|zł|kč|ft|lei|лв|\u0440\u0443\u0431|грн|rs|rp|rm|fr|tl|r))\.?"

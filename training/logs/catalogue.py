@@ -115,6 +115,8 @@ def _standard_texts(
     columns, shortened = {}, np.zeros(len(items), bool)
     for role in filter(table.roles.__contains__, TEXT_ROLES):
         sources = [table.cells(name) for name in role_sources(table, role)]
+        if role == "categories" and (none := table.platform.no_category):
+            sources = [cells.where(~cells.matches(none)) for cells in sources]
         if role == "image" and table.platform.variant_signs:
             # The images beside later variants are the product's others, and not theirs.
             cells = sources[0].at(items.product)

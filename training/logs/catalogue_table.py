@@ -120,9 +120,8 @@ class CatalogueTable:
                 self.rows.db.execute(f"ALTER TABLE rows ADD {self.sql(names[at])} VARCHAR")
         self.roles |= {role: names[at] for role, at in chosen.items()}
         platform = self.layout.platform(table.columns)
-        cell = r"replace(regexp_replace(c{}, '^''([-+=@\d])', '\1'), '\n', ' ')"
         cells = (
-            f"{(cell if platform.escapes else 'c{}').format(at)} AS {self.sql(name)}"
+            f"{_unescaped(f'c{at}', table, platform)} AS {self.sql(name)}"
             for at, name in enumerate(names)
         )
         repeats_header = " AND ".join(
@@ -179,6 +178,13 @@ class CatalogueTable:
         query = f"SELECT source, line FROM rows WHERE rowid = {row}"
         [(source, line)] = self.rows.db.execute(query).fetchall()
         return "line {line} of {file}".format(**self.rows.sources[source].place(line))
+
+
+def _unescaped(cell: str, table: TextTable, platform: Platform) -> str:
+    if platform.escaped_start and table.header_line:
+        pattern = quoted(f"^'({platform.escaped_start})")
+        cell = rf"regexp_replace({cell}, {pattern}, '\1')"
+    return rf"replace({cell}, '\n', ' ')" if platform.escapes_line_breaks else cell
 
 
 def free_name(name: str, taken: Sequence[str] | Mapping[str, object]) -> str:

@@ -100,7 +100,7 @@ def read_log(paths: Sequence[str | Path], options: LogOptions | None = None) -> 
             "items": len(sessions.item_ids),
         },
         "orders": {"orders": len(orders), "events": len(orders.clicks)} if orders else None,
-        "actions": {name: actions.of(name) for name in islice(types, MAX_EVENT_TYPES)},
+        "actions": {name: actions.of(name) for name in selected[:MAX_EVENT_TYPES]},
         "period": _period(sessions),
         "date_order": date_order,
         "session_gap": gap,

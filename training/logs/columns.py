@@ -144,4 +144,4 @@ def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """`Session ID`, `sessionId` and RecBole's `session_id:token` are one name."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name
+    return re.sub(r"^g:|:(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name

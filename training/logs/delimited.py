@@ -5,6 +5,7 @@ in which the most columns are recognised, and DuckDB is told the dialect.
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -20,6 +21,7 @@ SEPARATORS = ",;\t|"
 HEAD_CHARACTERS, HEAD_ROWS = 100_000, 50
 MAX_LINE_BYTES = 4_000_000
 FAULTS = {"TOO MANY COLUMNS": "more cells than the header", "UNQUOTED VALUE": "a stray quote"}
+BARE_QUOTES = re.compile(rb'\t"[^"\t\n]+" *[^"\t\n ]')
 
 Rows = Sequence[Sequence[str]]
 
@@ -42,9 +44,11 @@ def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layou
     end_mark = separator.join(["end"] * (width + 1))
     with copy.open("a", encoding="utf-8", newline="") as file:
         file.write(f"\n{end_mark}\n")
+    is_bare = separator == "\t" and '"' not in lines[top] and _has_bare_quotes(copy)
+    quote = quoted("" if is_bare else '"')
     cells = [f"c{column}" for column in range(width)]
     scan = f"""read_csv({quoted(copy)}, auto_detect = false, header = false, new_line = '\\n',
-        delim = {quoted(separator)}, quote = '"', escape = '"', null_padding = true,
+        delim = {quoted(separator)}, quote = {quote}, escape = {quote}, null_padding = true,
         columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}}, parallel = false,
         max_line_size = {MAX_LINE_BYTES}, skip = {top + is_header}, store_rejects = true)"""
 
@@ -76,6 +80,13 @@ def delimited_table(db: DuckDBPyConnection, name: str, copy: Path, layout: Layou
         decimal_point=separator != ";",
         unparsed=unparsed,
     )
+
+
+def _has_bare_quotes(copy: Path) -> bool:
+    """Whether a cell reads like `"Fern" pot`, as in feeds whose writers quote nothing."""
+    with copy.open("rb") as file:
+        chunks = iter(lambda: file.read(MAX_LINE_BYTES) + file.readline(), b"")
+        return any(b'"' in chunk and BARE_QUOTES.search(chunk) for chunk in chunks)
 
 
 def _best_header(rows: Rows, layout: Layout) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from model_store.arrays import Array
+from model_store.arrays import Array, holds, sorted_once
 from training.logs.catalogue_table import CatalogueTable, Cells
 from training.logs.errors import LogError
 from training.logs.options import CatalogueOptions
@@ -55,7 +55,7 @@ def find_items(table: CatalogueTable, options: CatalogueOptions) -> tuple[ItemRo
     if groups and group_column and table.roles["item"] != group_column:
         # A product without variants has no group, and the log knows it by its own id.
         columns[group_column] = groups.otherwise(columns[table.roles["item"]])
-    known = np.unique(np.fromiter(map(hash, filter(None, options.known_ids)), np.int64))
+    known = sorted_once(np.fromiter(map(hash, filter(None, options.known_ids)), np.int64))
     choice = _choose(table, columns, known, group_column)
     ids, by_group = columns[choice["name"]], choice["name"] == group_column
     by_group |= bool(table.platform.variant_signs) and choice["name"] == "id"
@@ -77,7 +77,7 @@ def find_items(table: CatalogueTable, options: CatalogueOptions) -> tuple[ItemRo
         family = ids.at(parents).where(is_child | is_parent).otherwise(named_parents)
         groups = groups.otherwise(family) if groups else family
 
-    is_known = np.isin(ids.hashes, known) & usable
+    is_known = holds(known, ids.hashes) & usable
     names_variants = bool((is_known & is_child).any())
     listed = np.ones(len(parents), bool)
     if names_variants:
@@ -128,7 +128,7 @@ def _repeated_product_ids(table: CatalogueTable, columns: dict[str, Cells]) -> s
 
     def distinct(names: str) -> dict[str, int]:
         found = [name for name in table.find(names) if name in columns]
-        return {name: len(np.unique(columns[name].hashes)) for name in found}
+        return {name: len(sorted_once(columns[name].hashes)) for name in found}
 
     if table.layout.named.get("group") == "none" or not (variants := distinct(VARIANT_IDS)):
         return None
@@ -140,7 +140,10 @@ def _repeated_product_ids(table: CatalogueTable, columns: dict[str, Cells]) -> s
 def _choose(
     table: CatalogueTable, columns: dict[str, Cells], known: Array, group_column: str | None
 ) -> dict[str, Any]:
-    covered = {name: int(np.isin(known, cells.hashes).sum()) for name, cells in columns.items()}
+    covered = {
+        name: int(holds(np.sort(cells.hashes), known).sum()) if len(known) else 0
+        for name, cells in columns.items()
+    }
     name, reason = table.roles["item"], "it is the usual column"
     if "item" in table.layout.named:
         reason = "it was named"

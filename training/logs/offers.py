@@ -20,6 +20,7 @@ IN_STOCK = """true t yes y x available instock limitedavailability preorder back
 SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinued"
 AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
 STATED_STOCK = re.compile("in_stock|availability|status")  # as opposed to a quantity
+NOT_STOCKED = "not stocked"
 DAY = 86400
 
 
@@ -40,9 +41,14 @@ def read_offers(table: CatalogueTable, items: ItemRows, order: DateOrder | None)
     used = np.zeros(len(table.readable), bool)
     used[rows] = used[items.own] = True
     in_stock = _truths(table, "available", used, True) & ~_truths(table, "sold_out", used, False)
-    in_stock |= table.holds(platform.never_sold_out)
+    in_stock |= table.holds(platform.never_sold_out) & ~table.holds(platform.stock_counted)
     published, shown = ~table.holds(platform.unpublished), ~table.holds(platform.hidden)
     for_sale = (in_stock & published)[rows]
+    if items.merges_rows and (stock := table.role("available")):
+        # A location that does not stock an item must not outvote one where it has sold out.
+        silent = stock.matches(NOT_STOCKED)[rows]
+        is_counted = np.bincount(items.variant_items, ~silent, len(items)) > 0
+        for_sale &= ~(silent & is_counted[items.variant_items])
 
     available = np.bincount(items.variant_items, for_sale, len(items)) > 0
     available &= published[items.product] & shown[items.product]
@@ -107,7 +113,8 @@ def _prices(table: CatalogueTable, used: Array, order: DateOrder | None) -> dict
 def _amounts(table: CatalogueTable, role: str, used: Array) -> Array:
     cells = table.cells(table.roles[role])
     cells = cells.where(used & cells.matches(r".*\d.*"))  # "on request" is no price, and no fault
-    exact = table.platform.name or table.rows.sources[0].table.has_numbers
+    file = table.rows.sources[0].table
+    exact = file.has_numbers or (table.platform.name and file.decimal_point)
     try:
         amounts = read_amounts(cells.texts[1:].tolist(), decimal_point=bool(exact))
     except AmountError as error:

@@ -4,8 +4,9 @@ Names are separated by spaces, and match whatever their case and punctuation.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from nextclick.attributes import FORMULA_START
 from training.logs.options import DateOrder
 
 type Conditions = Mapping[str, str]
@@ -40,6 +41,8 @@ class Platform:
     hidden: Conditions = field(default_factory=dict)
     """The row has no page of its own, though it may be sold as a variant on its product's."""
     never_sold_out: Conditions = field(default_factory=dict)
+    stock_counted: Conditions = field(default_factory=dict)
+    """The row's stock counts, whatever `never_sold_out` says."""
     variant_signs: str = ""
     """A row with none of these is no variant. If given, a product's details are on its first."""
     options: tuple[str, str] | None = None
@@ -47,8 +50,12 @@ class Platform:
     category_separator: str = r"[|;]"
     level_separator: str | None = None
     """If it is not `>`. Such paths begin with the shop's root, which is no category."""
-    escapes: bool = False
-    """Whether `'` goes before what a spreadsheet would mangle, and `\\n` is a line break."""
+    no_category: str = ""
+    """What is written for a product that has none."""
+    escaped_start: str = ""
+    """In a CSV, a cell whose start matches this has a `'` before it, for spreadsheets' sake."""
+    escapes_line_breaks: bool = False
+    """Whether they are written as `\\n`."""
     date_order: DateOrder | None = None
     """Where no date settles it."""
 
@@ -58,6 +65,21 @@ ONE_ROW_AN_ATTRIBUTE = (
     "for each attribute"
 )
 PURCHASE = "purchase"
+FORMULA_OR_DIGIT = r"[-+=@\d]"
+
+# `catalogue export` has settled the stock and the variants, and live changes are part of what it
+# writes. The platform's columns from which they once came are therefore only attributes.
+OWN_EXPORT = Platform(
+    name="nextclick catalogue",
+    signs="item_id title categories available group price",
+    names={"sold_out": "", "parent": ""},
+    escaped_start=FORMULA_START,
+)
+OWN_EXPORT_WITH_SALES = replace(
+    OWN_EXPORT,
+    signs=f"{OWN_EXPORT.signs} regular_price",
+    names={**OWN_EXPORT.names, "sale_price": "", "regular_price": ""},
+)
 
 LOG_PLATFORMS = (
     Platform(
@@ -70,6 +92,7 @@ LOG_PLATFORMS = (
             "order_id": "name",
         },
         event_type=PURCHASE,
+        has_other_events=True,  # such as tips, which have no SKU
     ),
     Platform(
         name="Google Analytics 4",
@@ -124,6 +147,8 @@ LOG_PLATFORMS = (
 )
 
 CATALOGUE_PLATFORMS = (
+    OWN_EXPORT_WITH_SALES,
+    OWN_EXPORT,
     Platform(
         name="Shopify",
         signs="handle|url_handle variant_sku|variant_price|variant_inventory_qty|option1_value"
@@ -149,17 +174,20 @@ CATALOGUE_PLATFORMS = (
         variant_signs="title option1_value variant_sku sku variant_price price "
         "variant_inventory_qty inventory_quantity",
         options=("option{}_name", "option{}_value"),
-        escapes=True,
+        no_category="uncategorized",
+        escaped_start=FORMULA_OR_DIGIT,
     ),
     Platform(
         name="WooCommerce",
-        signs="visibility_in_catalog|regular_price|backorders_allowed published|in_stock type",
+        signs="visibility_in_catalog|visibility_in_catalogue|regular_price|backorders_allowed "
+        "published|in_stock type",
         names={"description": "description short_description"},
         unpublished={"published": "0|-1|2|false"},
-        hidden={"visibility_in_catalog": "hidden"},
+        hidden={"visibility_in_catalog visibility_in_catalogue": "hidden"},
         options=("attribute_{}_name", "attribute_{}_values"),
         category_separator=r"(?<!\\),",
-        escapes=True,
+        escaped_start=FORMULA_OR_DIGIT,
+        escapes_line_breaks=True,
     ),
     Platform(
         name="Magento",
@@ -175,6 +203,7 @@ CATALOGUE_PLATFORMS = (
         unpublished={"product_online": "0|2"},
         hidden={"visibility": "not visible individually|1"},
         never_sold_out={"manage_stock": "0"},
+        stock_counted={"use_config_manage_stock": "1"},
         category_separator=r",(?! )|\|",
         level_separator=r"(?<!\\)/",
         date_order="month-first",
