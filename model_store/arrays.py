@@ -77,10 +77,21 @@ class Names:
     def of(cls, names: Iterable[str]) -> Self:
         """The first of `names` must be the empty string, which stands for any unknown one."""
         encoded = [text.encode() + END for text in names]
-        hashes = hashes_of(encoded)
+        return cls._indexed(np.array(encoded), hashes_of(encoded))
+
+    @classmethod
+    def _indexed(cls, values: Array, hashes: Array) -> Self:
         order = np.argsort(hashes).astype(np.int32)
         most_alike = np.unique(hashes, return_counts=True)[1].max(keepdims=True)
-        return cls(np.array(encoded), order, hashes[order], most_alike)
+        return cls(values, order, hashes[order], most_alike)
+
+    def extended(self, names: Iterable[str]) -> Self:
+        """With more names after these, which need not be decoded for it."""
+        encoded = [text.encode() + END for text in names]
+        hashes = np.empty_like(self.hashes)
+        hashes[self.order] = self.hashes
+        values = np.append(self.values, np.array(encoded, bytes))
+        return self._indexed(values, np.append(hashes, hashes_of(encoded)))
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,15 +1,17 @@
 """A feed on disk: a folder of arrays, and `feed.json`, which describes and checksums them."""
 
+import mmap
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_type_hints
 
+import numpy as np
 from pydantic import ValidationError
 
 from model_store import disk
 from model_store.arrays import Array, Names, map_array, write_array
-from model_store.columns import Kind, column_class
+from model_store.columns import Column, Kind, column_class
 from model_store.errors import StoreError
 from model_store.feed import Feed
 from model_store.version import Stamped, checksum_files
@@ -67,6 +69,16 @@ def read_feed(folder: Path) -> Feed:
     except ValidationError as error:
         raise _damaged(folder, f"{FEED_FILE} is not valid") from error
     return Feed(item_ids, columns, found.stamp, found.whole_since, changed_at)
+
+
+def release(column: Column) -> None:
+    """Give back the pages that reading a mapped column brought in. They return if read again."""
+    for _, array in _arrays("", column):
+        owner: object = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def _arrays(name: str, part: Any) -> Iterator[tuple[str, Array]]:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from model_store.arrays import Array, Items, Names
 from model_store.columns import Column, Kind, NumberColumn, Value, make_column
 from model_store.feed import WITHDRAWN, Feed
+from model_store.feed_files import release
 
 MAX_SHARE_LOST = 0.5
 MIN_SHARE_KNOWN = 0.05
@@ -77,6 +78,8 @@ class Merge:
                 if column := self._column(name, rows, old_rows):
                     columns[name] = column
                 changed[name] = before != (column.digests() if column else np.zeros(len(rows)))
+                if name in old.columns:  # Or the whole old feed would be resident by the end.
+                    release(old.columns[name])
         columns[WITHDRAWN] = NumberColumn("flag", is_withdrawn.astype(np.float64))
 
         changed_at = {
@@ -85,7 +88,7 @@ class Merge:
         }
         item_ids = new.item_ids
         if len(absent):
-            item_ids = Names.of(chain(item_ids, old.item_ids.names(absent)))
+            item_ids = item_ids.extended(old.item_ids.names(absent))
         first_whole = old.whole_since or (stamp if self.is_whole else None)
         return Feed(item_ids, columns, stamp, first_whole, changed_at)
 

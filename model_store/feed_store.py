@@ -84,6 +84,7 @@ class FeedStore:
         with self._locked():
             merge = Merge(self._open_or_empty() if force else self.open(), feed, is_whole)
             changes = merge.describe(merged := merge.result(), self.clicked_items())
+            del merge  # This unmaps the old feed, before the new one's files are read back.
             if force or not changes.objection:
                 self._publish(merged, self._current().files_read)
         return changes

@@ -16,6 +16,7 @@ from training.logs.values import DATE, FLAGS, ID_NAME, MONEY_NAME, NUMERAL, entr
 MAX_OPTIONS = 100
 PACKED_NAME = re.compile(r"(?:^|,)([a-z][a-z0-9_]*)=")
 QUANTITY_NAME = re.compile(r"qty|quantity|^(?:stock|inventory)(?:_level)?$")
+WHOLE_NUMBER = re.compile(r"-?[0-9]{1,9}(?:\.(?:00?|0{4,}))?")  # 1.000 may be a thousand
 VARIANTS_OWN = re.compile(r"^variant_|^option\d|inventory|stock|qty|quantity")
 
 
@@ -54,7 +55,7 @@ def item_cells(
     of_variants = cells.at(items.variant_rows)
     texts = of_variants.texts[1:]
     is_quantity = name == table.roles.get("available") and QUANTITY_NAME.search(name)
-    if is_quantity and all(re.fullmatch(r"-?[0-9]{1,9}", text) for text in texts):
+    if is_quantity and all(map(WHOLE_NUMBER.fullmatch, texts)):
         return _totals(of_variants, items).otherwise(own)
     # The sizes, colours and SKUs of all variants are listed. A weight or a cost is that of one.
     is_value = any(all(map(form, texts)) for form in (NUMERAL.fullmatch, DATE.match, _is_flag))
@@ -68,7 +69,7 @@ def _is_flag(text: str) -> bool:
 
 
 def _totals(quantities: Cells, items: ItemRows) -> Cells:
-    numbers = np.array([0, *map(int, quantities.texts[1:])]).clip(0)[quantities.codes]
+    numbers = np.array([0, *map(float, quantities.texts[1:])]).clip(0)[quantities.codes]
     totals = np.bincount(items.variant_items, numbers, len(items)).astype(np.int64)
     counted = np.bincount(items.variant_items, quantities.filled, len(items)) > 0
     distinct, codes = np.unique(totals, return_inverse=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -171,13 +172,20 @@ class CatalogueTable:
         held = np.zeros(len(self.readable), bool)
         for names, pattern in conditions.items():
             for name in self.find(names):
-                held |= self.cells(name).matches(pattern)
+                held |= self.cells(name).edited(_plain_code).matches(pattern)
         return held
 
     def place(self, row: int) -> str:
         query = f"SELECT source, line FROM rows WHERE rowid = {row}"
         [(source, line)] = self.rows.db.execute(query).fetchall()
         return "line {line} of {file}".format(**self.rows.sources[source].place(line))
+
+
+def _plain_code(text: str) -> str:
+    """A code such as -1 is -1.0 once pandas has saved a column with gaps."""
+    with suppress(ValueError):
+        return f"{float(text.replace('\u2212', '-')):g}"
+    return text
 
 
 def _unescaped(cell: str, table: TextTable, platform: Platform) -> str:

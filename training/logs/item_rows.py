@@ -152,7 +152,9 @@ def _choose(
         reason = "no other column has more of the known ids"
     elif columns[name].filled.mean() < NEARLY_ALL:
         usual = [each for each in columns if each not in (*table.find(OTHER_IDS), group_column)]
-        if full := [each for each in usual if columns[each].filled.mean() >= NEARLY_ALL]:
+        is_footer = table.fetch("SELECT footer(trimmed(a0)) IS TRUE FROM rows")
+        full = [it for it in usual if (columns[it].filled | is_footer).mean() >= NEARLY_ALL]
+        if full and name not in full:
             name, reason = full[0], f"{table.headers[name]} is often empty"
     return {
         "name": name,

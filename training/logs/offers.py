@@ -21,6 +21,7 @@ SOLD_OUT = "false f no n unavailable notavailable outofstock soldout discontinue
 AVAILABILITY = dict.fromkeys(IN_STOCK.split(), True) | dict.fromkeys(SOLD_OUT.split(), False)
 STATED_STOCK = re.compile("in_stock|availability|status")  # as opposed to a quantity
 NOT_STOCKED = "not stocked"
+SCIENTIFIC = re.compile(r"[0-9](?:\.[0-9]+)?[eE][-+]?0?[0-9]")
 DAY = 86400
 
 
@@ -113,6 +114,7 @@ def _prices(table: CatalogueTable, used: Array, order: DateOrder | None) -> dict
 def _amounts(table: CatalogueTable, role: str, used: Array) -> Array:
     cells = table.cells(table.roles[role])
     cells = cells.where(used & cells.matches(r".*\d.*"))  # "on request" is no price, and no fault
+    cells = cells.edited(_without_exponent)
     file = table.rows.sources[0].table
     exact = file.has_numbers or (table.platform.name and file.decimal_point)
     try:
@@ -123,6 +125,10 @@ def _amounts(table: CatalogueTable, role: str, used: Array) -> Array:
             f"{error.problem}; write it as in 1234.50, or give --items-column {role}=none."
         ) from None
     return np.asarray(np.append(np.nan, amounts)[cells.codes])
+
+
+def _without_exponent(text: str) -> str:
+    return f"{float(text):.6f}" if SCIENTIFIC.fullmatch(text) else text
 
 
 def _sale_is_on(table: CatalogueTable, on_sale: Array, order: DateOrder | None) -> Array:

@@ -26,6 +26,7 @@ FLAG_NAME = re.compile(r"^(?:is|has|in|on|use)_")
 LIST_NAME = re.compile(r"(?:^|_)(?:tags|labels|keywords|collections|images|skus|sizes|colou?rs)$")
 
 FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+DIGIT_FLAGS = {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
 PLAIN_NUMBER = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?")
 NUMERAL = re.compile(r"(?!0[0-9]|[0-9]{16})[0-9.,'\u2019\s]+")  # no leading zero, no lost digit
 EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?[eE]-[0-9]+")
@@ -45,7 +46,7 @@ def typed_column(name: str, cells: Cells, decimal_point: bool, order: DateOrder 
     texts = cells.texts[1:].tolist()
     if texts and not ID_NAME.search(name):
         # 0 and 1 are numbers unless the name says otherwise: a stock of 1 is no flag.
-        flags = FLAGS | ({"1": 1.0, "0": 0.0} if FLAG_NAME.match(name) else {})
+        flags = FLAGS | (DIGIT_FLAGS if FLAG_NAME.match(name) else {})
         if all(text.casefold() in flags for text in texts):
             return _numbers("flag", [flags[text.casefold()] for text in texts], cells)
         with suppress(AmountError):

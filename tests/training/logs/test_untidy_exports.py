@@ -19,6 +19,12 @@ jug,Jug,,Uncategorized,,5.00
     assert items["mug"]["description"] == "C:\\new"
 
 
+def test_numbers_as_pandas_and_spreadsheets_save_them(items_in):
+    file = "Handle,Variant Inventory Qty,Variant Price\nmug,2.0,1.25E+01\nmug,3.0,20\n"
+    mug = items_in(file)["mug"]
+    assert (mug["variant_inventory_qty"], mug["price"]) == (5, 12.5)
+
+
 def test_shopifys_inventory_has_a_row_for_each_location(items_in):
     file = """\
 Handle,Title,Option1 Name,Option1 Value,SKU,Location,Available (not editable)
@@ -50,6 +56,11 @@ In stock?,Sale price,Regular price
 """)
     assert values(items, "available") == {"a": False, "b": True, "c": True}
     assert values(items, "price") == {"a": 12.5, "b": 10, "c": 5}
+
+
+def test_woocommerce_after_editing(items_in):
+    file = "ID,Type,SKU,Published,Regular price\n1,simple,a,1.0,5\n2,simple,b,-1.0,5\nTotal,,,,10\n"
+    assert values(items_in(file), "available") == {"a": True, "b": False}
 
 
 def test_magentos_stock_counts_where_the_shops_setting_decides(items_in):
