@@ -1,7 +1,7 @@
 """The description that a version carries of itself, stored as `manifest.json`."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
@@ -24,6 +24,14 @@ class Check(BaseModel, frozen=True):
         return cls(name=name, outcome="skipped", detail=reason)
 
 
+class Stray(NamedTuple):
+    """A click that has been counted, though it is dated after the cutoff."""
+
+    second: int
+    item_id: str
+    is_visitors_last: bool
+
+
 class DataSummary(BaseModel):
     """What a version has learnt from."""
 
@@ -31,7 +39,8 @@ class DataSummary(BaseModel):
     sessions: int
     items: int
     cutoff: datetime | None = None
-    """The time of the newest click; None if the log has no times."""
+    """The time up to which clicks are counted; None if the log has no times."""
+    strays: list[Stray] = []
     event_types: list[str] | None = None
     """The types trained on; None if the log has no types, so that every type counts."""
     synthetic: bool = False
@@ -58,7 +67,7 @@ class Clock(BaseModel, frozen=True):
     """How long the training log lasted."""
     timed: bool = False
     sessions: int = 0
-    """How many the span held."""
+    """How many the span held, counting those of one visitor once."""
 
 
 class TrainingSettings(BaseModel):

@@ -57,8 +57,11 @@ class ModelStore:
     def releases(self) -> ReleaseHistory:
         return read_history(self._releases)
 
-    def open(self, name: str | None = None) -> Version:
-        """A version, by default the live one, with its format and every checksum verified."""
+    def open(self, name: str | None = None, only: tuple[str, ...] = ("**",)) -> Version:
+        """A version, by default the live one, with its format and its files' checksums verified.
+
+        `only` has patterns for the files that the caller will read, if that is not all of them.
+        """
         name = self.live() if name is None else name
         if name is None:
             raise StoreError(
@@ -67,7 +70,7 @@ class ModelStore:
                 "or promote one of the versions in `nextclick models list`."
             )
         with self.hold(name):
-            return verify(self._folder(name))
+            return verify(self._folder(name), only)
 
     def versions(self) -> list[Manifest]:
         """The versions whose manifest can be read, oldest first."""

@@ -60,9 +60,11 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest.model_copy(update={"version": folder.name})
 
 
-def verify(folder: Path) -> Version:
+def verify(folder: Path, only: tuple[str, ...] = ("**",)) -> Version:
     manifest = read_manifest(folder)
     for name, expected in manifest.checksums.items():
+        if not any(map(Path(name).full_match, only)):
+            continue
         try:
             actual = disk.checksum(folder / name)
         except OSError as error:

@@ -17,6 +17,17 @@ PLACEHOLDER = (
 A pattern for the whole text, in the syntax that Python, pydantic and DuckDB share.
 """
 is_placeholder = re.compile(PLACEHOLDER).fullmatch
+_NO_VALUE = r"(?:(?i:null|undefined|nil)|None|NaN)"
+SENT_BY_MISTAKE = (
+    rf"^\s*(?:{PLACEHOLDER}|{_NO_VALUE}(?:[-_:/ ]{_NO_VALUE})*|%5[Bb]object(?:%20|\+)\w+%5[Dd])\s*$"
+    r"|[\x00-\x1f]|\{[{%]|\$\{|<%|%(?:7[Bb]|24)%7[Bb]"
+)
+"""What a page's faulty script sends: a missing value, an unfilled template, a control character.
+
+A pattern to search for. It is wider than `PLACEHOLDER`, because a shop vouches for the ids in its
+own files, where `None` or `Nil` may be a product.
+"""
+_is_mistake = re.compile(SENT_BY_MISTAKE).search
 
 
 def _digits(value: Any) -> Any:
@@ -25,8 +36,11 @@ def _digits(value: Any) -> Any:
 
 
 def _not_placeholder(text: str) -> str:
-    if is_placeholder(text):
-        raise ValueError(f"must be a real id, and '{text}' is what a missing value turns into")
+    if _is_mistake(text):
+        raise ValueError(
+            f"must be a real id, and {text!r} is a missing value or an unfilled template, or has a "
+            "control character"
+        )
     return text
 
 

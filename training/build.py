@@ -27,7 +27,7 @@ from training.models.networks.session_graph import MAX_CLICKS
 from training.options import TrainOptions
 from training.progress import Progress
 from training.sessions import Sessions
-from training.sessions.cutoff import cutoff_of, sessions_after
+from training.sessions.cutoff import as_strays, clicks_after, cutoff_of, unseen_sessions
 from training.sessions.holdout import Holdout
 from training.sessions.numbering import clicked_items, number_items, renumber
 from training.tables.item_tables import ItemTables
@@ -124,7 +124,8 @@ def first_manifest(
             events=len(log.clicks),
             sessions=len(log),
             items=len(log.item_ids) - 1,
-            cutoff=cutoff_of(log),
+            cutoff=(cutoff := cutoff_of(log)),
+            strays=as_strays(log, clicks_after(log, cutoff)),
             event_types=log.event_types,
             synthetic=bool(log.reading.get("synthetic")),
             reading=log.reading,
@@ -142,8 +143,9 @@ def first_manifest(
 def _hold_out(log: Sessions, start: Version | None) -> tuple[Holdout, Version | None]:
     """The first fit may start from a version's weights only if the holdout is new to it."""
     if start is not None:
-        unseen = sessions_after(log, start.manifest.data.cutoff)
+        unseen = unseen_sessions(log, start.manifest.data)
         holdout = Holdout.of(log, unseen)
-        if holdout.blending.usable_count + holdout.validation.usable_count >= MIN_UNSEEN_SESSIONS:
+        visitors = holdout.blending.usable_visitors + holdout.validation.usable_visitors
+        if visitors >= MIN_UNSEEN_SESSIONS:
             return holdout, start
     return Holdout.of(log), None

@@ -8,11 +8,9 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from model_store import DataSummary, ModelStore, Version
 from model_store.arrays import Names
-from model_store.errors import NextclickError
 from model_store.feed import Product
 from model_store.feed_store import FeedFile
 from nextclick import Query, Recommender
@@ -29,7 +27,7 @@ from training.progress import Progress, silent
 from training.promote import Outcome, promote
 from training.run import Run
 from training.sessions import Sessions
-from training.sessions.cutoff import clicks_after, cutoff_of
+from training.sessions.additions import Additions
 from training.sessions.evidence import credible_clicks
 from training.sessions.numbering import clicked_items, number_items, renumber
 from training.tables.item_tables import ItemTables
@@ -61,9 +59,11 @@ def refresh(
             log, notes = credible_clicks(log, set(known.item_ids))
             run.notes.extend(notes)
             log = renumber(log, number_items(known.item_ids, clicked_items(log)))
-            log, fresh = _uncounted(log, known.grown(log.item_ids), data, run)
+            added = Additions.of(log, data, known.grown(log.item_ids).clicked)
+            run.notes.extend(added.notes)
+            log, data = added.log, added.data
             if len(log):
-                known, data = known.after(log, fresh), _with_clicks(data, log, fresh)
+                known = known.after(log, added.fresh, data.cutoff)
         engine = _write_version(folder, parent, known, data, _sample(log, known))
         engine.use_catalogue(shop.catalogue)
         return promote(store, engine, judge_refresh(engine, log, live, store), run, shop)
@@ -101,46 +101,6 @@ def _with_products(
         return known
     reader = TextReader(encoder_of(parent), store.root, TOKENS if known.text.has("tokens") else 0)
     return replace(known, text=text_tables(texts, reader, known.text, progress))
-
-
-def _uncounted(
-    log: Sessions, known: ItemTables, data: DataSummary, run: Run
-) -> tuple[Sessions, NDArray[np.bool_]]:
-    """The sessions that hold clicks not counted yet, and which of their clicks those are.
-
-    They are the clicks after the cutoff, or on an item with none counted; without times, all.
-    """
-    if log.some_times is not None:
-        files = log.reading["files"]
-        untimed = (each["file"] for each in files if not {"time", "date"} & each["columns"].keys())
-        raise NextclickError(
-            f"{next(untimed, 'One file')} has no dates, and other files have: there is no telling "
-            "which of its clicks the live version has counted. Leave it out, or refresh with it "
-            "alone."
-        )
-    if (strays := clicks_after(log, cutoff_of(log))).any():
-        log = log.keep_clicks(~strays)
-        run.notes.append(f"{strays.sum():,} clicks are dated long after the rest, and wait.")
-    fresh = np.ones(len(log.clicks), bool)
-    if log.times is not None and data.cutoff is not None:
-        fresh = clicks_after(log, data.cutoff) | ~known.clicked[log.clicks]
-    run.notes.append(
-        f"Counted {fresh.sum():,} clicks; {(~fresh).sum():,} were from before the cutoff."
-    )
-    touched = np.bincount(log.session_of_click, fresh, len(log)) > 0
-    return log.keep_sessions(touched), fresh[touched[log.session_of_click]]
-
-
-def _with_clicks(data: DataSummary, log: Sessions, fresh: NDArray[np.bool_]) -> DataSummary:
-    newest = None if log.times is None else datetime.fromtimestamp(log.times.max(), UTC)
-    return data.model_copy(
-        update={
-            "events": data.events + int(fresh.sum()),
-            "sessions": data.sessions + len(log),
-            "cutoff": max(filter(None, [data.cutoff, newest]), default=None),
-            "reading": log.reading,
-        }
-    )
 
 
 def _sample(log: Sessions | None, known: ItemTables) -> list[Query]:

@@ -16,6 +16,7 @@ from training.progress import Progress, silent
 from training.promote import Outcome, promote
 from training.run import Run
 from training.sessions import Sessions
+from training.sessions.cutoff import with_few_strays
 from training.sessions.evidence import credible_clicks
 from training.sessions.holdout import check_size
 
@@ -36,7 +37,8 @@ def train(
     clicked, afresh = Names.of(["", *log.item_ids]), _replaces_a_demo(log, store)
     shop = RunItems.of(store, items, clicked, is_whole=True, afresh=afresh)
     log, notes = credible_clicks(log, shop.catalogue)
-    run.notes.extend(notes)
+    log, waiting = with_few_strays(log)
+    run.notes.extend(notes + waiting)
     check_size(log)
     if test is not None and not test.example_count:
         raise NextclickError("The test log has no session of two clicks or more.")

@@ -184,6 +184,12 @@ def test_no_number_of_refreshes_lets_prune_delete_the_model_before(store):
     assert names(store) == [good, trained, *refreshed[-2:]]
 
 
+def test_a_failed_rollback_leaves_no_files_in_a_folder_that_is_no_store(tmp_path):
+    with pytest.raises(StoreError):
+        ModelStore(tmp_path).rollback()
+    assert not list(tmp_path.iterdir())
+
+
 def test_prune_touches_nothing_in_a_folder_that_is_no_store(store):
     (store.root / "drafts" / "novel").mkdir(parents=True)
     with pytest.raises(StoreError, match="not a model store"):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from app.cli.train import REFUSED
 from model_store import ModelStore, StoreError
-from nextclick import Recommender
 from tests.app.servers import copy_store, republish
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.refresh import refresh
@@ -61,14 +61,25 @@ def untimed(log):
     return replace(log, times=None)
 
 
-def with_crawlers(log):
-    clicks = np.random.default_rng(0).integers(len(log.item_ids), size=12 * 650, dtype=np.int32)
+def with_crawlers(log, count=12, length=650):
+    random = np.random.default_rng(0)
+    clicks = random.integers(len(log.item_ids), size=count * length, dtype=np.int32)
     return replace(
         log,
         clicks=np.append(log.clicks, clicks),
-        offsets=np.append(log.offsets, log.offsets[-1] + 650 * np.arange(1, 13)),
+        offsets=np.append(log.offsets, log.offsets[-1] + length * np.arange(1, count + 1)),
         times=np.append(log.times, log.times.max() + np.arange(len(clicks))),
     )
+
+
+def renamed(log, spell, of_five=4):
+    item_ids = [spell(each) if int(each[4:]) % 5 < of_five else each for each in log.item_ids]
+    return replace(log, item_ids=item_ids)
+
+
+def followed_by(log, later):
+    joined = Sessions.from_lists([*log, *later])
+    return replace(joined, times=np.append(log.times, later.times), reading=log.reading)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +92,9 @@ def with_crawlers(log):
         (lambda log: untimed(shuffled(log)), "common transitions"),
         (lambda log: a_month_on(shuffled(log)), "common transitions"),
         (lambda log: a_month_on(shuffled(log, share=0.9)), "new sessions"),
+        (lambda log: followed_by(log, shuffled(next_month(1500))), "validation record"),
         (respelt, "item ids"),
+        (lambda log: renamed(next_month(2000), "0{}".format), "item ids"),
         (lambda log: a_month_on(respelt(log)), "item ids"),
     ],
 )
@@ -94,14 +107,29 @@ def test_crawlers_in_the_latest_days_do_not_let_a_poor_model_through(store, shop
     assert "covisit" in failed_checks(outcome)
 
 
+def test_crawlers_are_not_what_a_model_is_validated_on(store, shop_log):
+    record = store.open().manifest.validation
+    outcome = train(with_crawlers(shop_log, count=50, length=100), store, COVISIT)
+    assert not failed_checks(outcome)
+    assert outcome.version.manifest.validation.examples == record.examples
+
+
+def test_a_shuffled_log_is_refused_in_a_shop_so_small_that_any_list_often_hits(tmp_path):
+    store, (log, _) = ModelStore(tmp_path), simulate(n_items=60, n_sessions=3000)
+    train(log.split(2000)[0], store, COVISIT)
+    assert "validation record" in failed_checks(train(shuffled(log), store, COVISIT))
+
+
 def test_a_baseline_does_not_replace_a_better_network(trained_store, tmp_path, shop_log):
     store = ModelStore(copy_store(trained_store, tmp_path))
     assert "validation record" in failed_checks(train(shop_log, store, COVISIT))
 
 
-def test_a_damaged_live_version_is_still_compared_with(store, shop_log):
-    with (store.open().path / "report.html").open("a") as report:
-        report.write(" ")
+@pytest.mark.parametrize("file", ["report.html", "rank.onnx"])
+def test_a_damaged_live_version_is_still_compared_with(store, shop_log, file):
+    with (store.open().path / file).open("a") as damaged:
+        damaged.write(" ")
+    assert "item ids" in failed_checks(train(respelt(shop_log), store, COVISIT))
     assert "log size" in failed_checks(train(shop_log.split(80)[0], store, COVISIT))
     assert not failed_checks(train(shop_log, store, COVISIT))
 
@@ -166,30 +194,47 @@ def test_a_demo_model_is_not_protected_from_a_real_one(store):
 
 @pytest.mark.parametrize(
     ("change", "expected"),
-    [(lambda log: log, set()), (shuffled, {"new clicks"}), (respelt, {"item ids"})],
+    [
+        (lambda log: log, set()),
+        (shuffled, {"new clicks"}),
+        (respelt, {"item ids"}),
+        (lambda log: renamed(log, "0{}".format), {"item ids"}),
+        (lambda log: renamed(log, "{}_GB".format, of_five=2), {"item ids"}),
+    ],
 )
 def test_a_refresh_is_checked_too(store, change, expected):
     assert failed_checks(refresh(change(next_month(600)), store)) == expected
 
 
-@pytest.mark.parametrize(
-    "make",
-    [lambda log, store: refresh(log, store), lambda log, store: train(log, store, COVISIT)],
-    ids=["refresh", "train"],
-)
-def test_a_rollback_is_not_undone_by_a_run_that_began_before_it(store, shop_log, make, monkeypatch):
+def test_most_ids_changing_overnight_is_refused_though_the_new_are_unlike_the_old(store):
+    log = renamed(next_month(2000), lambda old: f"x{7 * int(old[4:])}")
+    overnight = replace(log, times=log.times - DAY)
+    assert "item ids" in failed_checks(refresh(overnight, store))
+
+
+def test_new_variants_of_known_products_are_not_taken_for_another_spelling(store):
+    log = next_month(1000)
+    is_variant = np.random.default_rng(0).random(len(log.clicks)) < 0.2
+    item_ids = [*log.item_ids, *(f"{item_id}-xl" for item_id in log.item_ids)]
+    clicks = (log.clicks + len(log.item_ids) * is_variant).astype(np.int32)
+    assert not failed_checks(refresh(replace(log, item_ids=item_ids, clicks=clicks), store))
+
+
+@pytest.mark.parametrize("command", [["refresh"], ["train", "--model", "covisit"]])
+def test_a_rollback_is_not_undone_by_a_run_that_was_still_reading_its_log(
+    nextclick, store, shop_log, command, monkeypatch
+):
     good = store.live()
     store.promote(republish(store.root))
-    load = Recommender.load
 
-    def roll_back_and_load(*arguments, **options):
-        if store.live() != good:
-            store.rollback()
-        return load(*arguments, **options)
+    def roll_back_and_read(*_):
+        store.rollback()
+        return shop_log
 
-    monkeypatch.setattr(Recommender, "load", roll_back_and_load)
-    assert failed_checks(make(shop_log, store)) == {"still current"}
-    assert store.live() == good
+    monkeypatch.setattr("app.cli.train.read_sessions", roll_back_and_read)
+    nextclick(*command, "clicks.csv", "--store", store.root, status=REFUSED)
+    failed = [check.name for check in store.versions()[-1].checks if check.outcome == "failed"]
+    assert (store.live(), failed) == (good, ["still current"])
 
 
 def test_a_version_that_cannot_be_loaded_does_not_go_live(store, shop_log, monkeypatch):

@@ -99,7 +99,7 @@ def test_a_date_column_counts_as_times(without_text, tmp_path):
     (tmp_path / "old.csv").write_text("session,item,date\n1,sku-1,2025-03-01\n")
     (tmp_path / "new.csv").write_text("session,item,time\n2,sku-2,2026-03-01 10:00\n")
     outcome = refresh(read_log(sorted(tmp_path.glob("*.csv"))), without_text)
-    assert outcome.notes == ["Counted 1 clicks; 1 were from before the cutoff."]
+    assert outcome.notes == ["Counted 1 clicks; 1 were counted before."]
 
 
 def test_a_row_replaces_the_earlier_one_whatever_its_text(with_text, shop_products):

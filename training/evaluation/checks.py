@@ -1,12 +1,12 @@
 """The checks of the release gate. Each says that it passed, failed or was skipped, and why."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from model_store import Check, Manifest
 from nextclick import Recommender
-from nextclick.rank_metrics import METRICS, hit
+from nextclick.rank_metrics import METRICS
 from training.evaluation.replay import DEPTH, Ranks, replay
 from training.evaluation.summary import interval
 from training.sessions import Sessions
@@ -17,12 +17,12 @@ MARGIN = 0.02
 """A loss under this share of the rival's figure is let through, since on a large log even the luck
 of a seed is statistically significant."""
 MIN_SESSIONS = 20
-MAX_EXAMPLES_A_SESSION = 10
-"""A longer session weighs no more than this in a comparison."""
+MAX_EXAMPLES_A_VISITOR = 10
+"""No visitor weighs more than this in a comparison."""
 MIN_ITEM_SHARE, MIN_CLICK_SHARE = 0.5, 0.25
 """A log with less than these shares of the live version's items or clicks looks truncated."""
 MIN_SHARE_OF_RECORD, MIN_SHARE_OF_LEAD = 0.75, 0.5
-LATEST_SESSIONS, MIN_KNOWN_SHARE, MIN_MIXED_SHARE = 1000, 0.1, 0.01
+LATEST_SESSIONS = 1000
 MIN_SESSIONS_TO_DOUBT, MIN_SHARE_PREDICTED = 100, 0.4
 TRANSITIONS = 500
 DAY = 86_400
@@ -37,7 +37,7 @@ def compare(
     metrics: Sequence[str] = ("hr", "mrr"),
 ) -> Check:
     """Fails if the lists as served are clearly worse. Both are ranks of the same examples."""
-    if (sessions := len(np.unique(ranks.served().session))) < MIN_SESSIONS:
+    if (sessions := len(np.unique(ranks.served().visitor))) < MIN_SESSIONS:
         return Check.skipped(
             name, f"Only {sessions} sessions are fit to compare with {rival_name}."
         )
@@ -79,24 +79,30 @@ def check_log_size(new: Manifest, log: Sessions, live: Manifest) -> Check:
     )
 
 
-def check_record(ranks: Ranks, covisit: Ranks, live: Manifest, same_period: bool) -> Check:
+def check_record(
+    ranks: Ranks, baselines: Mapping[str, Ranks], live: Manifest, same_period: bool
+) -> Check:
     """Against what the live model scored when it was validated, on other sessions.
 
-    Periods differ in how hard they are, so what carries over is the lead over covisit. The score
-    itself is compared only where nothing shows the sessions to be from a later period.
+    Periods differ in how hard they are, so what carries over is the lead over the baselines. The
+    score itself is compared only where nothing shows the sessions to be from a later period.
     """
     name = "validation record"
     if live.validation is None or not live.validation.served.examples:
         return Check.skipped(name, "The live model's validation figures are not in the store.")
-    if len(np.unique(ranks.served().session)) < MIN_SESSIONS:
+    if len(np.unique(ranks.served().visitor)) < MIN_SESSIONS:
         return Check.skipped(name, "There are too few validation sessions.")
+    if fault := _lost_order(ranks, baselines["popular"], live):
+        return Check.judged(name, False, f"It validates clearly worse than the live model. {fault}")
     for metric in ("hr", "mrr"):
         record = live.validation.served.of(metric)
         its_covisit = live.baselines["covisit"].served.of(metric)
-        mine, theirs, _, lead = _difference(metric, ranks, covisit, each_session_capped=False)
+        mine, theirs, low, lead = _difference(metric, ranks, baselines["covisit"], capped=False)
         is_lower = same_period and theirs + lead < MIN_SHARE_OF_RECORD * record
         lead_then = record / its_covisit - 1 if its_covisit else 0
-        if is_lower or (lead_then > MARGIN and lead < MIN_SHARE_OF_LEAD * lead_then * theirs):
+        # The record is taken to be as uncertain as today's figure, and luck is no lead to keep.
+        had_lead = (lead_then - MARGIN) * theirs > (lead - low) / 2
+        if is_lower or (had_lead and lead < MIN_SHARE_OF_LEAD * lead_then * theirs):
             return Check.judged(
                 name,
                 False,
@@ -107,46 +113,30 @@ def check_record(ranks: Ranks, covisit: Ranks, live: Manifest, same_period: bool
     return Check.judged(name, True, "It validates about as well as the live model did, or better.")
 
 
-def check_item_ids(log: Sessions, known: Container[str]) -> Check:
-    """Fails if the latest clicks are on other ids than the live version has.
-
-    When a shop's range turns over, visitors click old and new items in one session. When ids are
-    spelt another way, no session holds both.
-    """
-    is_known = np.array([item_id in known for item_id in log.item_ids])[log.clicks]
-    first = log.offsets[max(len(log) - LATEST_SESSIONS, 0)]
-    share = is_known[first:].mean()
-    some, every = (each.reduceat(is_known, log.offsets[:-1]) for each in (np.maximum, np.minimum))
-    passed = share >= MIN_KNOWN_SHARE or (some & ~every).sum() > MIN_MIXED_SHARE * (~every).sum()
-    detail = f"The live version knows the items of {share:.0%} of the latest clicks."
-    if not passed:
-        unknown = log.item_ids[log.clicks[~is_known][-1]]
-        detail += f" Are ids such as {unknown!r} spelt differently?"
-    return Check.judged("item ids", bool(passed), detail)
-
-
 def check_new_clicks(log: Sessions, live: Recommender, validated: Manifest) -> Check:
     """Fails if the live version can hardly predict these clicks, as when columns are mixed up."""
-    name = "new clicks"
-    latest = log.split(max(len(log) - LATEST_SESSIONS, 0))[1]
+    name, latest = "new clicks", latest_of(log)
     used = np.flatnonzero(latest.clicks_per_item)
     is_known = np.zeros(len(log.item_ids), bool)
     items = live.item_ids.indices(log.item_ids[code] for code in used.tolist())
     is_known[used] = live.tables.click_counts[items, 0] > 0
-    latest = latest.keep_clicks(
-        is_known[latest.clicks] & (latest.depth_of_click <= MAX_EXAMPLES_A_SESSION)
-    )
-    record = validated.validation and validated.validation.served.of("hr")
-    ranks = replay(live, latest).served() if record and latest.usable_count else None
-    if not record or ranks is None or len(np.unique(ranks.session)) < MIN_SESSIONS_TO_DOUBT:
+    latest = latest.keep_clicks(is_known[latest.clicks])
+    ranks = replay(live, latest) if validated.validation and latest.usable_count else None
+    if ranks is None or len(np.unique(ranks.served().visitor)) < MIN_SESSIONS_TO_DOUBT:
         return Check.skipped(name, "Too little is known to tell how predictable they should be.")
-    hits = hit(ranks.served_rank, DEPTH)
-    passed = interval(hits, ranks.session)[1] >= MIN_SHARE_PREDICTED * record
-    detail = (
-        f"The live version's lists hold {hits.mean():.0%} of the new clicks, against {record:.0%} "
-        f"when it was validated.{'' if passed else ' Are the columns mixed up?'}"
-    )
-    return Check.judged(name, passed, detail)
+    most_clicked = live.item_ids.names(np.argsort(-live.tables.popularity)[: 2 * DEPTH])
+    popular = replay(live, latest, lister=lambda _: most_clicked)
+    if fault := _lost_order(ranks, popular, validated):
+        return Check.judged(name, False, f"The live version cannot predict the new clicks. {fault}")
+    return Check.judged(name, True, "The live version predicts the new clicks.")
+
+
+def latest_of(log: Sessions) -> Sessions:
+    """A sample of the latest clicks, in which no visitor weighs much."""
+    sampled = np.zeros(len(log), bool)
+    sampled[np.flatnonzero(log.is_last_visit)[-LATEST_SESSIONS:]] = True
+    latest = log.keep_sessions(sampled)
+    return latest.keep_clicks(latest.depth_of_click <= MAX_EXAMPLES_A_VISITOR)
 
 
 def check_transitions(
@@ -175,14 +165,35 @@ def check_transitions(
     return compare(name, mine, theirs, f"{rival} on its commonest next clicks", margin, ["hr"])
 
 
+def _lost_order(ranks: Ranks, popular: Ranks, validated: Manifest) -> str | None:
+    """Says so if a session's clicks tell far less about the next one than they used to.
+
+    What they tell is the lead over the popular list. The score itself would not show the loss in a
+    small shop, where any 20 items are often right.
+    """
+    if validated.validation is None:
+        return None
+    for metric in ("hr", "mrr"):
+        record = validated.validation.served.of(metric)
+        its_popular = validated.baselines["popular"].served.of(metric)
+        mine, theirs, _, lead = _difference(metric, ranks, popular)
+        if record > its_popular and lead < MIN_SHARE_PREDICTED * (record - its_popular):
+            return (
+                f"{metric.upper()}@{DEPTH} as served is {mine:.2%} beside the popular list's "
+                f"{theirs:.2%}, and was {record:.2%} beside {its_popular:.2%}. Are the columns "
+                "mixed up?"
+            )
+    return None
+
+
 def _difference(
-    metric: str, ranks: Ranks, rival: Ranks, each_session_capped: bool = True
+    metric: str, ranks: Ranks, rival: Ranks, capped: bool = True
 ) -> tuple[float, float, float, float]:
     """Both figures as served, and the paired 95% interval of their difference."""
     ranks, rival = ranks.served(), rival.served()
-    weights = np.ones(len(ranks.session))
-    if each_session_capped:
-        weights = (MAX_EXAMPLES_A_SESSION / np.bincount(ranks.session)[ranks.session]).clip(max=1)
+    weights = np.ones(len(ranks.visitor))
+    if capped:
+        weights = (MAX_EXAMPLES_A_VISITOR / np.bincount(ranks.visitor)[ranks.visitor]).clip(max=1)
     mine, theirs = (METRICS[metric](each.served_rank, DEPTH) for each in (ranks, rival))
-    low, high = interval(mine - theirs, ranks.session, weights)
+    low, high = interval(mine - theirs, ranks.visitor, weights)
     return np.average(mine, weights=weights), np.average(theirs, weights=weights), low, high

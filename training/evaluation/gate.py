@@ -3,7 +3,8 @@
 from model_store import Check, Manifest, ModelStore
 from nextclick import Recommender
 from training.evaluation import checks
-from training.evaluation.rival import find_rival, validated_version
+from training.evaluation.id_check import check_item_ids
+from training.evaluation.rival import Rival, find_rival, validated_version
 from training.evaluation.summary import summarise
 from training.evaluation.validation import ValidationRun
 from training.sessions import Sessions
@@ -28,9 +29,9 @@ def judge_training(
     elif rival.manifest.data.synthetic and not manifest.data.synthetic:
         found.append(Check.skipped("live version", "It was trained on a synthetic shop."))
     else:
-        compared = _compare_engines(new, log, validation, rival.engine)
+        compared = _compare_engines(new, log, validation, rival)
         same_period = compared[0].outcome == "skipped"
-        compared.append(checks.check_record(ranks, covisit, rival.validated, same_period))
+        compared.append(checks.check_record(ranks, baselines, rival.validated, same_period))
         if all(check.outcome == "skipped" for check in compared):
             compared.append(NOT_COMPARED)
         found += checks.check_log_size(manifest, log, rival.manifest), *compared
@@ -47,26 +48,28 @@ def judge_refresh(
 ) -> Manifest:
     """`log` holds the sessions that the refresh has added."""
     found = [checks.check_transitions(new, live, REFRESH_MARGIN)]
-    if log is not None and log.usable_count < checks.MIN_SESSIONS:
+    if log is not None and log.usable_visitors < checks.MIN_SESSIONS:
         found.append(Check.skipped("new clicks", "There are too few new sessions to judge."))
     elif log is not None:
         listed = {*live.item_ids, *new.catalogue.feed.item_ids, *new.catalogue.changes.items}
-        found.append(checks.check_item_ids(log, listed))
+        found.append(check_item_ids(log, listed, live.tables, live.manifest))
         found.append(checks.check_new_clicks(log, live, validated_version(store, live.manifest)))
     return new.manifest.model_copy(update={"checks": found})
 
 
 def _compare_engines(
-    new: Recommender, log: Sessions, validation: ValidationRun, live: Recommender | None
+    new: Recommender, log: Sessions, validation: ValidationRun, rival: Rival
 ) -> list[Check]:
+    live, tables = rival.engine, rival.tables
+    ids = [check_item_ids(log, set(tables.item_ids), tables, rival.manifest)] if tables else []
     if live is None:
-        return [Check.skipped("live version's lists", "No release can be loaded.")]
+        return [Check.skipped("live version's lists", "No release can be loaded."), *ids]
     period, cutoff = period_of(log), live.manifest.data.cutoff
     # A log that reaches well back into the live version's must still have its popular items.
     lately = live.manifest.settings.clock.span / 10
     overlaps = bool(period and cutoff and period.start < cutoff.timestamp() - lately)
     return [
         validation.against(live),
-        checks.check_item_ids(log, set(live.item_ids)),
+        *ids,
         checks.check_transitions(new, live, TRAINING_MARGIN, items_may_go=not overlaps),
     ]

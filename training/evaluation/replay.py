@@ -30,7 +30,7 @@ class Ranks:
     rank: NDArray[np.float64]
     served_rank: NDArray[np.float64]
     """In the list that the service gives by default; NaN where its rules bar the target."""
-    session: NDArray[np.int32]
+    visitor: NDArray[np.int32]
     length: NDArray[np.int32]
     repeat: NDArray[np.bool_]
     unknown_targets: int
@@ -81,7 +81,7 @@ def replay(
     return Ranks(
         rank,
         rank_as_served,
-        sessions.session_of_click[is_target],
+        sessions.visitor_of_click[is_target],
         sessions.depth_of_click[is_target],
         repeat > 0,
         int(unknown[sessions.clicks[is_target]].sum()),

@@ -4,7 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from model_store import Manifest, ModelStore, StoreError
+from model_store.tables import Tables, read_tables
 from nextclick import Recommender
+
+ENGINE_FILES = "**/*.npy", "**/*.onnx", "index/**"
+ID_FILES = "tables/item_ids*", "tables/popularity.npy"
 
 
 @dataclass(frozen=True)
@@ -12,12 +16,14 @@ class Rival:
     manifest: Manifest
     engine: Recommender | None
     """None if no release can be loaded; the manifest's figures can still be compared with."""
+    tables: Tables | None
+    """None if these are damaged too."""
     validated: Manifest
     """The version that was trained and validated, of which this one may be a refresh."""
 
 
 def find_rival(store: ModelStore) -> Rival | None:
-    """The live version or, if that is damaged, the latest release before it that is whole.
+    """The live version or, if that is damaged, the latest release before it whose engine is whole.
 
     Damage does not end the comparison, because running servers still serve what they loaded.
     """
@@ -25,12 +31,14 @@ def find_rival(store: ModelStore) -> Rival | None:
     releases = [manifests[name] for name in reversed(store.history()) if name in manifests]
     if not releases:
         return None
-    chosen, engine = releases[0], None
     for manifest in releases:
         with suppress(StoreError):
-            chosen, engine = manifest, Recommender.load(store, manifest.version, device="cpu")
-            break
-    return Rival(chosen, engine, validated_version(store, chosen))
+            engine = Recommender(store.open(manifest.version, only=ENGINE_FILES).path, manifest)
+            return Rival(manifest, engine, engine.tables, validated_version(store, manifest))
+    latest, tables = releases[0], None
+    with suppress(StoreError):
+        tables = read_tables(store.open(latest.version, only=ID_FILES).path)
+    return Rival(latest, None, tables, validated_version(store, latest))
 
 
 def validated_version(store: ModelStore, version: Manifest) -> Manifest:

@@ -25,7 +25,7 @@ def summarise(ranks: Ranks) -> Evaluation:
         },
         f"coverage@{DEPTH}": ranks.coverage,
         "intervals": {
-            f"{name}@{DEPTH}": interval(metric(rank, DEPTH), ranks.session)
+            f"{name}@{DEPTH}": interval(metric(rank, DEPTH), ranks.visitor)
             for name, metric in METRICS.items()
         },
         "by_length": {
@@ -49,11 +49,11 @@ def headline(rank: NDArray[np.float64]) -> Figures:
 
 def interval(
     values: NDArray[np.float64],
-    session: NDArray[np.int32],
+    visitor: NDArray[np.int32],
     weights: NDArray[np.float64] | None = None,
 ) -> list[float]:
-    """95% for the mean. Whole sessions are resampled, since their examples are not independent."""
-    _, group = np.unique(session, return_inverse=True)
+    """95% for the mean. Whole visitors are resampled, since their examples are not independent."""
+    _, group = np.unique(visitor, return_inverse=True)
     sums = np.bincount(group, values if weights is None else values * weights)
     sizes = np.bincount(group, weights)
     random = np.random.default_rng(0)

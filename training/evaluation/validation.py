@@ -12,7 +12,7 @@ from training.evaluation.replay import Ranks, own_items, replay
 from training.export.scratch import ScratchEngines
 from training.models.model import BASELINES, Model
 from training.progress import Progress
-from training.sessions.cutoff import clicks_after, sessions_after
+from training.sessions.cutoff import unseen_clicks, unseen_sessions
 from training.sessions.holdout import Holdout
 from training.sessions.numbering import clicked_items, number_items, renumber
 from training.tables.item_tables import ItemTables
@@ -47,14 +47,14 @@ class ValidationRun:
         too_few = Check.skipped(
             NEW_SESSIONS, "Too few sessions are known to be new to the live version."
         )
-        cutoff, holdout = live.manifest.data.cutoff, self.holdout
-        unseen = holdout.validation.keep_sessions(sessions_after(holdout.validation, cutoff))
-        if unseen.usable_count < MIN_SESSIONS:
+        data, holdout = live.manifest.data, self.holdout
+        unseen = holdout.validation.keep_sessions(unseen_sessions(holdout.validation, data))
+        if unseen.usable_visitors < MIN_SESSIONS:
             return too_few
         # The live version may know days that were held out here: count them in, as `refresh` would.
         level = self.known
         for part in holdout.blending, holdout.validation:
-            if len(seen := part.keep_clicks(~clicks_after(part, cutoff))):
+            if len(seen := part.keep_clicks(~unseen_clicks(part, data))):
                 level = level.after(
                     renumber(seen, number_items(level.item_ids, clicked_items(seen)))
                 )
@@ -64,7 +64,7 @@ class ValidationRun:
         skipped = {level.item_ids[item] for item in np.flatnonzero(recent).tolist()}
         kept = np.array([item_id not in skipped for item_id in unseen.item_ids])
         unseen = unseen.keep_clicks(kept[unseen.clicks])
-        if unseen.usable_count < MIN_SESSIONS:
+        if unseen.usable_visitors < MIN_SESSIONS:
             return too_few
         engine = (
             self.engine if level is self.known else self.engines.open(self.model, level.tables())

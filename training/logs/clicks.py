@@ -241,7 +241,8 @@ def _sorted_clicks(
         f"""SELECT session_key AS session, code AS item, coalesce(moment, '-inf') AS seconds,
                 row::UINTEGER AS row, source, coalesce(order_code, 0) AS "order",
                 coalesce(list_position({_texts(types)}, event_type), 0) AS kind,
-                hash(session_key, code, kind, exported, seconds, position) AS key
+                hash(session_key, code, kind, exported, seconds, position) AS key,
+                CASE WHEN exported THEN session_key ELSE 0::UBIGINT END AS sender
             FROM good JOIN items USING (item) LEFT JOIN orders USING (order_key)
             ORDER BY session, {leading}seconds, position, row"""
     ).fetchnumpy()

@@ -30,7 +30,7 @@ ROW = f"""
         ELSE regexp_full_match(type, '{PAGE_EVENT}') IS TRUE END AS about_no_item,
     CASE WHEN exported OR NOT (missing(type) OR about_no_item) THEN type END AS event_type,
     exported AND item IS NOT NULL AND session IS NOT NULL AS whole_export,
-    whole_export AND (missing(item) OR missing(session)) AS placeholder,
+    whole_export AND (sent_by_mistake(item) OR sent_by_mistake(session)) AS placeholder,
     CASE WHEN NOT whole_export THEN coalesce(
         unreadable, {ITEM_FAULT},
         CASE WHEN coalesce(session, visitor) IN ('NA', 'None') THEN 'no session id' END,

@@ -15,6 +15,8 @@ class Clicks:
     """One entry a click in each array, grouped by session and oldest first within each."""
 
     session: NDArray[np.uint64]
+    sender: NDArray[np.uint64]
+    """See `Sessions.senders`. Cutting at pauses leaves it as it is."""
     item: NDArray[np.int32]
     seconds: NDArray[np.float64]
     """Minus infinity in a file without times, which thus counts as older than the others."""
@@ -66,5 +68,6 @@ class Clicks:
             times=self.seconds[at] if np.isfinite(self.seconds).all() and not mixed else None,
             kinds=self.kind[at] if types else None,
             type_names=[None, *types],
-            some_times=self.seconds[dated] if mixed else None,
+            some_times=np.where(dated, self.seconds, -np.inf)[at] if mixed else None,
+            senders=self.sender[at] if self.sender.any() else None,
         )

@@ -23,6 +23,8 @@ NATURAL_REPEATS = 0.05
 NEARLY_ALL = 0.8
 CLOCK_SLACK_SECONDS = 5
 """How far the shop's time for an event may be from the service's."""
+ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
+"""Multiplying by it scatters the bits of a key, and loses none."""
 
 
 def find_duplicates(
@@ -46,6 +48,9 @@ def find_duplicates(
             duplicate |= left & exact
         if (left & ~exact).any():
             _refuse_likely_copies(clicks, original, ~duplicate & ~exact, file, files)
+    if sum(not source.exported for source in files) > 1:
+        duplicate |= _in_whole_seconds(clicks, ~exported & ~duplicate, file)
+        _refuse_other_clocks(clicks, ~exported & ~duplicate, file, files)
     if exported.any() and not exported.all():
         duplicate |= _exported_again(clicks, ~exported & ~duplicate, exported & ~duplicate)
     return duplicate
@@ -133,6 +138,79 @@ def _refuse_likely_copies(
             f"Every row of {files[file[among][0]].table.name} is there {copies} times, "
             f"{cannot_tell}; export the log again with each event once."
         )
+
+
+def _in_whole_seconds(clicks: Clicks, own: Mask, file: NDArray[np.int32]) -> Mask:
+    """The rows of files timed in whole seconds that a more finely timed file has too."""
+    timed = own & np.isfinite(clicks.seconds)
+    fine = timed & np.isin(
+        file, np.unique(file[timed & (clicks.seconds != clicks.seconds.round())])
+    )
+    coarse, copies = timed & ~fine, np.zeros(len(own), bool)
+    if not (fine.any() and coarse.any()):
+        return copies
+    # Exporters round in different ways, and the right one matches the most rows.
+    for rounded, shift in (np.floor, 0), (np.floor, 0.5), (np.rint, 0):
+        seconds = rounded(clicks.seconds + shift)
+        keys = _combined(clicks.session, clicks.item, seconds.view(np.uint64), _kinds(clicks, own))
+        theirs, mine = np.sort(keys[fine]), np.flatnonzero(coarse)
+        mine = mine[np.argsort(keys[mine], kind="stable")]
+        sought = keys[mine]
+        equal_before = np.arange(len(mine)) - sought.searchsorted(sought)
+        found = equal_before < theirs.searchsorted(sought, "right") - theirs.searchsorted(sought)
+        if found.sum() > copies.sum():
+            copies[mine] = found
+    return copies
+
+
+def _refuse_other_clocks(
+    clicks: Clicks, own: Mask, file: NDArray[np.int32], files: Sequence[LoadedTable]
+) -> None:
+    """Stop if a file has another's sessions over again, with other times or none.
+
+    Moves from one item to the next are compared, because a file of purchases rightly repeats the
+    items of a file of views.
+    """
+    rows = np.flatnonzero(own)
+    rows = rows[np.lexsort((file[rows], clicks.session[rows]))]
+    session, item, source = clicks.session[rows], clicks.item[rows], file[rows]
+    moves = np.flatnonzero((np.diff(session) == 0) & (np.diff(source) == 0) & (np.diff(item) != 0))
+    moves = moves[(_other_file(session, source) >= 0)[moves]]
+    keys = _combined(session[moves], item[moves], item[moves + 1], _kinds(clicks, own)[rows[moves]])
+    other, source = _other_file(keys, source[moves]), source[moves]
+    again, shared = (
+        np.bincount(each, minlength=len(files)) for each in (source[other >= 0], source)
+    )
+    for suspect in np.flatnonzero(again > NEARLY_ALL * shared).tolist()[::-1]:
+        copied = (source == suspect) & (other >= 0)
+        if (sessions := len(np.unique(session[moves[copied]]))) >= BEYOND_CHANCE:
+            raise LogError(
+                f"{files[suspect].table.name} repeats {sessions:,} sessions of "
+                f"{files[other[copied][0]].table.name} with other times or none, so their events "
+                "cannot be counted once; give files that do not overlap."
+            )
+
+
+def _other_file(keys: Keys, file: NDArray[np.int32]) -> NDArray[np.int32]:
+    """For each key, another file that has it too, or -1."""
+    distinct, group = np.unique(keys, return_inverse=True)
+    first, last = np.full(len(distinct), file.max(initial=0)), np.zeros(len(distinct), file.dtype)
+    np.minimum.at(first, group, file)
+    np.maximum.at(last, group, file)
+    other = np.where(file == first[group], last[group], first[group])
+    return np.where(other == file, -1, other)
+
+
+def _kinds(clicks: Clicks, own: Mask) -> NDArray[np.int32]:
+    """Types tell events apart, unless a copy may have lost its type column."""
+    return clicks.kind if clicks.kind[own].all() else np.zeros_like(clicks.kind)
+
+
+def _combined(keys: Keys, *columns: NDArray[np.integer]) -> Keys:
+    """One key for each row of these columns, as good as unique."""
+    for column in columns:
+        keys = (keys ^ keys >> 32) * ODD_NUMBER + column.astype(np.uint64)
+    return keys
 
 
 def _exported_again(clicks: Clicks, own: Mask, exported: Mask) -> Mask:

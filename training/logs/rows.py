@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from nextclick.ids import MAX_ID_LENGTH, PLACEHOLDER
+from nextclick.ids import MAX_ID_LENGTH, PLACEHOLDER, SENT_BY_MISTAKE
 from training.logs.columns import Layout, MissingColumnError
 from training.logs.errors import LogError, TooManyBadRowsError
 from training.logs.files import find_files
@@ -29,6 +29,7 @@ SPACE = r"[\s\x00\x{a0}\x{3000}\x{feff}]"
 MACROS = rf"""
 CREATE MACRO trimmed(cell) AS nullif(regexp_replace(cell, '^{SPACE}+|{SPACE}+$', '', 'g'), '');
 CREATE MACRO missing(cell) AS cell IS NULL OR regexp_full_match(cell, {quoted(PLACEHOLDER)});
+CREATE MACRO sent_by_mistake(id) AS regexp_matches(id, {quoted(SENT_BY_MISTAKE)});
 CREATE MACRO footer(cell) AS regexp_full_match(cell, '(?i)(?:grand )?totals?:?|```');
 CREATE MACRO id_fault(id, role) AS CASE
     WHEN missing(id) THEN 'no ' || role || ' id'

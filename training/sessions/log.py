@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nextclick.actions import Action
 from nextclick.events import Event
 
-CLICK_COLUMNS = "clicks", "times", "kinds"
+CLICK_COLUMNS = "clicks", "times", "some_times", "senders", "kinds"
 """The fields of `Sessions` that have an entry for each click."""
 
 
@@ -31,7 +31,9 @@ class Sessions:
     """Each click's place in `type_names`, if the log has types."""
     type_names: Sequence[str | None] = ()
     some_times: NDArray[np.float64] | None = None
-    """In place of `times`, if only some of the log's files have dates: those of their clicks."""
+    """In place of `times`, if only some files have dates. The others' clicks have -inf."""
+    senders: NDArray[np.uint64] | None = None
+    """A digest of the session id of each click that the service exported, and 0 for the others."""
     event_types: list[str] | None = None
     """The types that these clicks have, if the log has types."""
     actions: Mapping[str, Action] = field(default_factory=dict)
@@ -84,6 +86,35 @@ class Sessions:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
     @cached_property
+    def visitors(self) -> NDArray[np.int32]:
+        """For each session, the number of its visitor's last one.
+
+        Whoever sends events chooses their times, and so how many sessions one id is cut into. All
+        of those count as one visitor. In the shop's own files, each session counts as one.
+        """
+        visitors = np.arange(len(self), dtype=np.int32)
+        if self.senders is not None:
+            senders = np.maximum.reduceat(self.senders, self.offsets[:-1])
+            sent = np.flatnonzero(senders)[::-1]
+            _, last, group = np.unique(senders[sent], return_index=True, return_inverse=True)
+            visitors[sent] = sent[last[group]]
+        return visitors
+
+    @property
+    def visitor_of_click(self) -> NDArray[np.int32]:
+        return self.visitors[self.session_of_click]
+
+    @property
+    def is_last_visit(self) -> NDArray[np.bool_]:
+        """Marks one session for each visitor."""
+        return np.equal(self.visitors, np.arange(len(self)))
+
+    @property
+    def dates(self) -> NDArray[np.float64] | None:
+        """`times` or, failing that, `some_times`."""
+        return self.some_times if self.times is None else self.times
+
+    @cached_property
     def depth_of_click(self) -> NDArray[np.int32]:
         """How many clicks of its session come before each."""
         starts = np.repeat(self.offsets[:-1], self.lengths)
@@ -95,8 +126,8 @@ class Sessions:
 
     @cached_property
     def times_clicked_before(self) -> NDArray[np.int32]:
-        """For each click, how many earlier clicks of its session are on the same item."""
-        keys = self.session_of_click.astype(np.int64) << 32 | self.clicks
+        """For each click, how many earlier clicks of its visitor are on the same item."""
+        keys = self.visitor_of_click.astype(np.int64) << 32 | self.clicks
         order = np.argsort(keys, kind="stable")
         keys = keys[order]
         counts = np.empty(len(keys), np.int32)
@@ -112,6 +143,11 @@ class Sessions:
     def usable_count(self) -> int:
         """Of the sessions with something to predict."""
         return int(np.count_nonzero(self.lengths > 1))
+
+    @property
+    def usable_visitors(self) -> int:
+        """How many visitors those sessions have."""
+        return len(np.unique(self.visitors[self.lengths > 1]))
 
     @property
     def example_count(self) -> int:

@@ -15,8 +15,8 @@ COVISIT_HALF_LIVES = np.array([np.inf, np.inf, np.inf, 0.1])
 CLICK_HALF_LIVES = np.array([np.inf, 0.1, 0.015])
 """Both as fractions of the log's span."""
 PRIOR_CLICKS = 0.5
-POPULAR_CLICKS_A_SESSION = 3
-"""One session adds at most this many clicks to an item's popularity."""
+POPULAR_CLICKS_A_VISITOR = 3
+"""One visitor adds at most this many clicks to an item's popularity."""
 
 
 class Counts(NamedTuple):
@@ -58,7 +58,7 @@ def count(
 ) -> Counts:
     """The counts of `log`; or `earlier` with the log's `fresh` clicks added."""
     items = len(log.item_ids)
-    counted = log.times_clicked_before < POPULAR_CLICKS_A_SESSION
+    counted = log.times_clicked_before < POPULAR_CLICKS_A_VISITOR
     if fresh is not None:
         counted &= fresh
     clicks = [

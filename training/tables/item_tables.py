@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 import numpy as np
@@ -76,10 +77,12 @@ class ItemTables:
             text=self.text.resized(size),
         )
 
-    def after(self, log: Sessions, fresh: NDArray[np.bool_] | None = None) -> Self:
+    def after(
+        self, log: Sessions, fresh: NDArray[np.bool_] | None = None, cutoff: datetime | None = None
+    ) -> Self:
         """With more clicks counted: all of the log's, or its `fresh` ones."""
         known = self.grown(log.item_ids)
-        clock, elapsed = advanced(self.clock, log)
+        clock, elapsed = advanced(self.clock, log, cutoff)
         counts = count(log, ages_of(log, clock), known.counts.aged(elapsed), fresh)
         graph = count_global_graph(log, known.graph, fresh)
         return replace(known, clock=clock, counts=counts, graph=graph)

@@ -3,6 +3,10 @@ import time
 
 import pytest
 
+MISTAKES = [
+    *("None", "Undefined", "Null", "nil", "undefined ", " undefined", "NULL\n", "a\0b"),
+    *("%5Bobject%20Object%5D", "{{product.id}}", "${id}"),
+]
 GOOD = {"item_id": "a"}
 EVENTS = "/sessions/bad-input/events"
 
@@ -31,6 +35,7 @@ EVENTS = "/sessions/bad-input/events"
         (EVENTS, GOOD | {"timestamp": time.time() - 8 * 86400}, ["timestamp", "7 days"]),
         (EVENTS, [GOOD, {"item_id": "undefined"}], ['1,"item_id"', "'undefined'", "missing value"]),
         (EVENTS, {"item_id": "[object Object]"}, ["item_id", "missing value"]),
+        *((EVENTS, {"item_id": sent}, ["item_id", "missing value"]) for sent in MISTAKES),
         (EVENTS, GOOD | {"event_id": "NaN"}, ["event_id", "missing value"]),
         ("/sessions/null/events", GOOD, ["session_id", "missing value"]),
         ("/sessions/%5Bobject%20Object%5D/events", GOOD, ["session_id", "missing value"]),
@@ -70,8 +75,8 @@ def test_a_placeholder_gets_no_list_but_can_be_removed_and_may_be_part_of_an_id(
 
     assert server.http.delete("/sessions/undefined").status_code == 204
     server.set_available(False, "undefined")
-    server.click(session_id, "nullable", "banana")
-    assert server.history(session_id) == ["nullable", "banana"]
+    server.click(session_id, "nullable", "banana", "NA", "none")
+    assert server.history(session_id) == ["nullable", "banana", "NA", "none"]
 
 
 def test_the_largest_valid_request_is_served_whatever_its_ids_hold(server, items):

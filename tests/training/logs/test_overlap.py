@@ -80,6 +80,29 @@ def test_a_copy_does_not_demote_the_order_column(read_all):
     assert list(read_all(file, file)) == [["a", "b"]]
 
 
+@pytest.mark.parametrize("rounded", [int, round])
+def test_a_copy_in_whole_seconds_is_dropped(read_all, rounded):
+    events = [(s, i, t + n % 4 / 4) for n, (s, i, t) in enumerate(EVENTS)]
+    log = read_all(text(events[:300]), text((s, i, rounded(t)) for s, i, t in events[100:]))
+    assert list(log) == list(read_all(text(EVENTS)))
+    assert log.reading["duplicates"] == 200
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [text(EVENTS, "none"), text(EVENTS, "dates"), text((s, i, t + 3600) for s, i, t in EVENTS)],
+    ids=["no times", "dates", "another zone"],
+)
+def test_a_copy_by_another_clock_stops_the_run(read_all, copy):
+    with pytest.raises(LogError, match=r"repeats .* with other times or none"):
+        read_all(text(EVENTS), copy)
+
+
+def test_a_file_of_purchases_may_repeat_the_items_that_were_viewed(read_all):
+    bought = [(s, i, t + 900) for s, i, t in EVENTS[::6]]
+    assert read_all(text(EVENTS), text(bought)).reading["events"] == 420
+
+
 def test_the_shops_log_overlaps_exports_timed_by_another_clock(read_all):
     log = read_all(text(EVENTS[:240]), exported((s, i, t + 0.7) for s, i, t in EVENTS[60:]))
     assert list(log) == list(read_all(text(EVENTS)))
@@ -105,3 +128,10 @@ def test_placeholders_in_exports_are_counted_and_never_stop_the_run(read_all):
     log = read_all(exported([*junk, ("s", "a", T)]))
     assert list(log) == [["a"]]
     assert (log.reading["placeholders"], log.reading["rejected"]) == (150, 0)
+
+
+def test_a_shop_vouches_for_ids_that_visitors_cannot_send(read_all):
+    ids = ["None", "nil", "${id}"]
+    events = [("s", item_id, T + n) for n, item_id in enumerate([*ids, "NA", "none"])]
+    assert list(read_all(text(events))) == [[*ids, "NA", "none"]]
+    assert list(read_all(exported(events))) == [["NA", "none"]]
