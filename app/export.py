@@ -21,12 +21,12 @@ from app.storage import event_log, keys
 from app.storage.change_log import ChangeLog
 from app.storage.database import Database, Script
 from app.storage.private_redis import FOLDER, redis_url
-from app.storage.records import event_of
+from app.storage.records import details_of, event_of
 from app.storage.times import from_microseconds
 from model_store import ModelStore, disk
 from model_store.errors import NextclickError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TIMEOUT_SECONDS = 30
 CLOCK_SLACK_MICROSECONDS = 1_000_000
 SCRIPT = Script("export.lua")
@@ -163,6 +163,7 @@ def _line(entry: event_log.Entry) -> bytes:
         "item_id": event.item_id,
         "timestamp": f"{from_microseconds(microseconds):%Y-%m-%dT%H:%M:%S.%f}Z",
         "event_type": event.type,
+        **details_of(event),
         "nextclick_export": FORMAT_VERSION,
     }
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)

@@ -8,6 +8,7 @@ from app.api.access import Routes
 from app.api.dispatcher import Dispatcher
 from app.api.docs import docs_routes
 from app.api.items import item_routes
+from app.api.placements import placement_routes
 from app.api.routes import admin_routes, visitor_routes
 from app.api.status import status_routes
 from app.playground import catalogue_routes, page_routes
@@ -17,7 +18,7 @@ from app.worker import Worker
 def declare_routes(worker: Worker) -> list[Routes]:
     """Every route that the service has."""
     routers = [visitor_routes(worker), admin_routes(worker), item_routes(worker)]
-    routers.append(status_routes(worker))
+    routers += placement_routes(worker), status_routes(worker)
     if worker.settings.playground:
         routers += page_routes(worker.settings), catalogue_routes(worker)
     return [*routers, docs_routes(routers, worker.settings)]

@@ -6,6 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from nextclick.actions import parse_actions
+from nextclick.attributes import attribute_name
 from nextclick.options import Device
 
 
@@ -48,7 +50,9 @@ class Settings(BaseSettings):
         default=1.0, gt=0, description="Seconds that a write waits for Redis before it gets 503."
     )
     session_ttl: int = Field(
-        default=1800, ge=1, description="Seconds without an event after which a session expires."
+        default=1800,
+        ge=1,
+        description="Seconds without an event after which a session expires.",
     )
     max_session_events: int = Field(
         default=200, ge=1, le=1000, description="How many of its latest events a session keeps."
@@ -78,6 +82,13 @@ class Settings(BaseSettings):
         default=[], description="Origins whose pages may call the service, separated by commas."
     )
 
+    public_attributes: Annotated[list[str], NoDecode] = Field(
+        default=["title", "url", "image", "price", "brand", "category", "group"],
+        description="The attributes that a request may name without the admin key.",
+    )
+    actions: str = Field(
+        default="", description="The shop's own event types, as in basket=cart,paid=purchase."
+    )
     monitor_share: float = Field(
         default=0.02, ge=0, le=1, description="The share of clicks sampled for the live hit rate."
     )
@@ -96,6 +107,18 @@ class Settings(BaseSettings):
     def _split_origins(cls, given: str | list[str]) -> list[str]:
         text = given if isinstance(given, str) else ",".join(given)
         return [origin.rstrip("/") for origin in text.replace(",", " ").split()]
+
+    @field_validator("public_attributes", mode="before")
+    @classmethod
+    def _split_attributes(cls, given: str | list[str]) -> list[str]:
+        names = given.split(",") if isinstance(given, str) else given
+        return [*filter(None, map(attribute_name, names))]
+
+    @field_validator("actions")
+    @classmethod
+    def _check_actions(cls, given: str) -> str:
+        parse_actions(given)
+        return given
 
     @model_validator(mode="after")
     def _keep_the_keys_apart(self) -> Self:

@@ -33,7 +33,7 @@ class Worker:
         self.sessions = SessionStore(database, settings)
         self.catalogue = LiveCatalogue(ModelStore(settings.store), ChangeLog(database))
         self.models = ModelRegistry(settings, self.catalogue, last_good)
-        self.lists = Lists(self.models, self.sessions)
+        self.lists = Lists(self.models, self.sessions, settings.public_attributes)
         self.monitor = Monitor(self.models, settings.monitor_share)
         self.redis_is_up: bool | None = None
         """Whether Redis can be read and written; None until it has been tried."""

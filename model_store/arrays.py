@@ -122,9 +122,8 @@ class Names:
         return found
 
     def names(self, indices: Array | Sequence[int]) -> list[str]:
-        return [
-            name[:-1].decode() for name in self.values.take(np.asarray(indices, np.intp)).tolist()
-        ]
+        found = self.values.take(np.asarray(indices, np.intp), mode="clip")
+        return [name[:-1].decode() for name in found.tolist()]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -22,6 +22,8 @@ STANDARD_KINDS: dict[str, Kind] = {
     "image": "text",
 }
 """The attributes whose meaning the service knows. An item with no `available` is available."""
+IS_CHARGE = "is_charge"
+"""The flag of an order line that is no product, such as postage. Built-in rails leave it out."""
 WITHDRAWN = "withdrawn"
 """The flag of an item that a whole feed has dropped. No file and no PATCH can set it by name."""
 

@@ -43,6 +43,8 @@ class DataSummary(BaseModel):
     strays: list[Stray] = []
     event_types: list[str] | None = None
     """The types trained on; None if the log has no types, so that every type counts."""
+    actions: dict[str, Literal["view", "cart", "remove", "purchase", "refund"]] = {}
+    """The shop's own words for event types."""
     synthetic: bool = False
     reading: dict[str, Any] = {}
     """How the log was read: the columns chosen and the rows rejected."""

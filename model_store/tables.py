@@ -11,7 +11,9 @@ from model_store.errors import StoreError
 ITEMS = "items"
 """The axis with a row for each item, of which row 0 is padding. It alone can grow after export."""
 
-Part = Literal["counts", "network", "text", "digests", "tokens", "index", "format 1"]
+Part = Literal[
+    "counts", "recency", "baskets", "network", "text", "digests", "tokens", "index", "format 1"
+]
 """A version has all of a part's tables or none. Every version has the counts."""
 
 
@@ -53,6 +55,13 @@ class Tables[T = Array]:
     covisit_totals: T = _table("counts", "float32", ITEMS, "kinds")
     neighbours: T = _table("counts", "int32", ITEMS, "neighbours")
     neighbour_weights: T = _table("counts", "float32", ITEMS, "neighbours")
+
+    idle_days: T = _table("recency", "float32", ITEMS)
+    """From the item's last click to the end of the log; 0 if it has none, or the log no times."""
+
+    partners: Ragged = _table("baskets", Ragged, "items when trained")
+    partner_weights: Ragged = _table("baskets", Ragged, "items when trained")
+    """What is bought with each item, strongest first."""
 
     vectors: T = _table("network", "float32", ITEMS, "width")
     priors: T = _table("network", "float32", ITEMS, "one")

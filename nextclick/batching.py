@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from nextclick.resolver import Resolved
-from nextclick.stages.candidates import width_for
+from nextclick.stages.candidates import raised_sets
 from nextclick.stages.values import Batch
 
 MAX_BATCH = 64
@@ -18,16 +18,18 @@ DEVICE_LENGTHS = (8,)
 def make_batches(
     resolved: Resolved, wanted: Iterable[int], on_gpu: bool, max_clicks: int
 ) -> Iterator[Batch]:
-    """Those of the wanted requests that have clicks to read, with like shapes together."""
-    requests, histories = resolved
+    """Those of the wanted histories that have clicks to read, with like shapes together."""
+    _, histories, requests = resolved
     lengths = histories.lengths.tolist()
     alike = defaultdict(list)
     for row in sorted(filter(lengths.__getitem__, wanted), key=lengths.__getitem__):
-        allowed, width = requests[row].eligible.allowed, width_for(requests[row])
+        request = requests[row]
+        allowed, width = request.eligible.allowed, request.width
+        raised = raised_sets(request) if request.boosts else ()
         is_searched = len(allowed) > width
         # A GPU searches one allowed set a run, so that queries need not visit the host.
-        alike[width, allowed if on_gpu and is_searched else is_searched].append(row)
-    for (width, _), group in alike.items():
+        alike[width, raised, allowed if on_gpu and is_searched else is_searched].append(row)
+    for (width, _, _), group in alike.items():
         for part in split_by_length([lengths[row] for row in group], whole=on_gpu):
             rows = padded = group[part]
             length = max(lengths[rows[-1]], 2)  # The exported graphs take no fewer.

@@ -10,3 +10,7 @@ class Event:
     microseconds: int | None = None
     """Since the epoch."""
     event_id: str | None = None
+    order_id: str | None = None
+    value: float | None = None
+    """The total of the line."""
+    quantity: float | None = None

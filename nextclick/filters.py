@@ -46,6 +46,10 @@ class Eligible:
         self.rebuild_at = monotonic() + min(REBUILD_PAUSE_AN_ITEM * len(items), MAX_REBUILD_PAUSE)
         self._sharing: dict[int, list[tuple[int, float]]] = {}
 
+    def has(self, item: int) -> bool:
+        place = self.items.searchsorted(np.int32(item))
+        return bool(place < len(self.items) and self.items[place] == item)
+
     def sharing_score_of(self, leader: int) -> list[tuple[int, float]]:
         """The eligible items that get this one's score, each with what is taken off it."""
         if leader not in self._sharing:

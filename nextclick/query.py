@@ -1,6 +1,6 @@
 """What the engine is asked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nextclick.events import Event
@@ -10,7 +10,7 @@ from nextclick.options import DEFAULT_OPTIONS, ListOptions, QueryError
 class Query:
     """One request for a list, in the shop's own item ids."""
 
-    __slots__ = "events", "options"
+    __slots__ = "events", "options", "taken"
 
     def __init__(
         self,
@@ -23,3 +23,5 @@ class Query:
             raise QueryError(f"clicks must be a list, such as [{clicks!r}], not one string")
         self.events = [each if type(each) is Event else Event(str(each)) for each in clicks]
         self.options = options.overridden_by(ListOptions.of(**keywords)) if keywords else options
+        self.taken: Sequence[str] = ()
+        """What the page's other rails hold. Neither these nor their variants are listed."""

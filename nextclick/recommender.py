@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from time import perf_counter
@@ -12,23 +11,24 @@ from model_store import Manifest, ModelStore
 from model_store.changes import Change
 from model_store.feed import WITHDRAWN
 from model_store.tables import read_tables
+from nextclick.actions import Action
 from nextclick.attention import attended_words
 from nextclick.batching import DEVICE_BATCHES, DEVICE_LENGTHS, make_batches
 from nextclick.catalogue import Catalogue
 from nextclick.catalogue.assortment import Assortment
 from nextclick.events import Event
-from nextclick.filters import Filters
-from nextclick.options import Device, ListOptions, QueryError
+from nextclick.options import Device
 from nextclick.query import Query
 from nextclick.reference_scores import check_reference_scores
 from nextclick.resolver import Resolved, Resolver
 from nextclick.results import Recommendations
 from nextclick.runtime import NamedDevice, Runtime, start_on
-from nextclick.stages.candidates import CandidateSources
+from nextclick.stages.candidates import CandidateSources, raised_sets, widen
 from nextclick.stages.page import make_pages
-from nextclick.stages.rules import apply_rules, deepen
-from nextclick.stages.scoring import Scoring, complete
-from nextclick.stages.values import ItemList, Request, StageSeconds
+from nextclick.stages.rules import apply_rules
+from nextclick.stages.scoring import Scoring, complete, mix
+from nextclick.stages.values import ItemList, Part, Request, StageSeconds
+from nextclick.visitor import EventReader
 
 
 class Recommender:
@@ -39,15 +39,14 @@ class Recommender:
         device: NamedDevice = "cpu",
         threads: int = 1,
         exact: bool = False,
+        reader: EventReader | None = None,
     ) -> None:
         """Open a version's files unchecked and with no catalogue, as training does. Use `load`."""
         self.folder, self.manifest, self.device = folder, manifest, device
         self.tables = tables = read_tables(folder)
         self.item_ids = tables.item_ids
-        types = manifest.data.event_types
-        folded = None if types is None else frozenset(map(str.casefold, types))
-        assortment = Assortment(tables, Catalogue())
-        self.resolver = Resolver(assortment, Filters(assortment), manifest.max_clicks, folded)
+        self._reader = reader or EventReader.for_version(manifest)
+        self.use_assortment(Assortment(tables, Catalogue()))
         runtime = Runtime(tables, device, threads)
         self.sources = CandidateSources(folder, tables, runtime, None if exact else manifest.index)
         self.scoring = Scoring(folder, tables, runtime)
@@ -62,17 +61,21 @@ class Recommender:
         threads: int = 1,
         exact: bool = False,
         catalogue: Catalogue | None = None,
+        actions: Mapping[str, Action] | None = None,
+        lasting_ids: bool = True,
     ) -> Self:
         """Verify, open, check and warm a version, by default the live one.
 
         `exact` searches the whole catalogue even if the version has an index. The
-        `catalogue` is by default the store's, as it is now.
+        `catalogue` is by default the store's, as it is now. `actions` are the shop's own
+        words for event types. Without `lasting_ids`, a session is one visit whatever its pauses.
         """
         store = store if isinstance(store, ModelStore) else ModelStore(store)
         opened = store.open(version)
+        reader = EventReader.for_version(opened.manifest, actions, lasting_ids)
 
         def start(device: NamedDevice) -> Any:
-            recommender = cls(opened.path, opened.manifest, device, threads, exact)
+            recommender = cls(opened.path, opened.manifest, device, threads, exact, reader)
             check_reference_scores(recommender)
             recommender._warm_up()
             return recommender
@@ -95,7 +98,7 @@ class Recommender:
         self.use_assortment(assortment)
 
     def use_assortment(self, assortment: Assortment) -> None:
-        self.resolver = replace(self.resolver, assortment=assortment, filters=Filters(assortment))
+        self.resolver = Resolver(self.tables, assortment, self._reader, self.manifest.max_clicks)
 
     def recommend(
         self, clicks: Iterable[Event | str | int], k: int | None = None, **options: Any
@@ -115,53 +118,54 @@ class Recommender:
         resolved, seconds = self.resolver.resolve(queries), seconds or StageSeconds()
         pages = self.present(resolved, self.score(resolved, range(len(queries)), seconds), seconds)
         for row, query in enumerate(queries):
-            if query.options.explain:
-                self.check(query.options)
+            if query.options.explain and self.tables.has("tokens"):
                 pages[row].attention = attended_words(self, resolved.histories, row)
         return pages
 
     def popular(self, query: Query) -> Recommendations:
         """The list for a session of which nothing is known, under the query's filters and rules."""
-        requests, histories = self.resolver.resolve([query])
-        resolved = Resolved(requests, replace(histories, lengths=0 * histories.lengths))
-        return self.present(resolved, self.score(resolved, [0], StageSeconds()), StageSeconds())[0]
+        resolved, seconds = self.resolver.resolve([query]), StageSeconds()
+        resolved.histories.lengths[:] = 0
+        resolved.requests[0].parts = resolved.requests[0].cart = ()
+        return self.present(resolved, self.score(resolved, [0], seconds), seconds)[0]
 
     def score(
-        self, resolved: Resolved, rows: Sequence[int], seconds: StageSeconds
+        self, resolved: Resolved, numbers: Sequence[int], seconds: StageSeconds
     ) -> list[ItemList]:
         """Stages 1 and 2: find the candidates of these requests, and score them."""
-        lists: dict[int, ItemList] = {}
+        rows = []
+        for number in numbers:
+            if parts := resolved.requests[number].parts:
+                rows += [part.row for part in parts if part.row is not None]
+            elif not resolved.requests[number].cart:
+                rows.append(number)
+        by_row: dict[int, ItemList] = {}
         for batch in make_batches(resolved, rows, self.device != "cpu", self.manifest.max_clicks):
             started = perf_counter()
             state = self.scoring.encode(batch.inputs)
             encoded = perf_counter()
             allowed = [request.eligible.allowed for request in batch.requests]
-            found = self.sources.find(allowed, batch.inputs.clicks, state["query"], batch.width)
+            raised, clicks = raised_sets(batch.requests[0]), batch.inputs.clicks
+            found = self.sources.find(allowed, clicks, state["query"], batch.width, raised)
             retrieval = perf_counter() - encoded
-            lists.update(zip(batch.rows, self.scoring.by_model(batch, state, found), strict=True))
+            by_row.update(zip(batch.rows, self.scoring.by_model(batch, state, found), strict=True))
             seconds.retrieval += retrieval
             seconds.model += perf_counter() - started - retrieval
-        requests, stand_ins = resolved.requests, self.assortment.stand_ins
-        return [
-            complete(requests[row], lists.get(row) or self._score_popular(requests[row]), stand_ins)
-            for row in rows
-        ]
+        return [self._gather(resolved.requests[number], number, by_row) for number in numbers]
 
     def present(
         self, resolved: Resolved, scored: list[ItemList], seconds: StageSeconds
     ) -> list[Recommendations]:
         """Stages 3 and 4: apply the rules, score more where they leave too few, cut the pages."""
-        requests = resolved.requests
-        lists = list(map(apply_rules, requests, scored, strict=True))
-        while short := [row for row, it in enumerate(lists) if deepen(requests[row], it)]:
-            for row, deeper in zip(short, self.score(resolved, short, seconds), strict=True):
-                lists[row] = apply_rules(requests[row], deeper)
-        return make_pages(requests, lists, self.assortment, self.manifest.version)
-
-    def check(self, options: ListOptions) -> None:
-        """Refuse options that this version cannot follow."""
-        if options.explain and not self.tables.has("tokens"):
-            raise QueryError(f"explain needs a corgi model; this version is {self.manifest.model}")
+        requests, assortment, lists = resolved.requests, self.assortment, list(scored)
+        numbers: Sequence[int] = range(len(requests))
+        while numbers:
+            for number, found in zip(numbers, scored, strict=True):
+                requests[number].rounds.append(found)
+                lists[number] = apply_rules(requests[number], assortment)
+            numbers = [number for number in numbers if widen(requests[number], lists[number])]
+            scored = self.score(resolved, numbers, seconds) if numbers else []
+        return make_pages(requests, lists, assortment, self.manifest.version)
 
     def set_availability(self, overrides: Mapping[str, bool]) -> None:
         """Mark items sold out or back in stock, overriding the catalogue and earlier calls."""
@@ -180,12 +184,31 @@ class Recommender:
 
         What is sold out today could still be clicked then, so stock is ignored.
         """
-        twin, assortment = copy(self), self.assortment.for_replay()
-        twin.resolver = Resolver(assortment, Filters(assortment), self.manifest.max_clicks, None)
+        twin = copy(self)
+        twin._reader = EventReader(self._reader.actions, tells_visits_apart=False)
+        twin.use_assortment(self.assortment.for_replay())
         return twin
 
-    def _score_popular(self, request: Request) -> ItemList:
-        return self.scoring.by_popularity(self.sources.popular(request))
+    def _gather(self, request: Request, own_row: int, by_row: dict[int, ItemList]) -> ItemList:
+        """The request's scored items. Popular ones stand in for a history with nothing to read."""
+        stand_ins = self.assortment.stand_ins
+        if request.parts:
+            return mix(request, [self._gather_part(request, it, by_row) for it in request.parts])
+        if request.cart:
+            scored = self.scoring.by_basket(request, self.sources.popular(request), stand_ins)
+        else:
+            scored = by_row.get(own_row) or self.scoring.by_popularity(
+                self.sources.popular(request)
+            )
+        return complete(request, scored, stand_ins)
+
+    def _gather_part(self, request: Request, part: Part, by_row: dict[int, ItemList]) -> ItemList:
+        if part.row in by_row:
+            return complete(request, by_row[part.row], self.assortment.stand_ins)
+        if part.row is None and part.items is None:
+            popular = self.scoring.by_popularity(self.sources.popular(request))
+            return complete(request, popular, self.assortment.stand_ins)
+        return ItemList(part.items or [], [], "model")
 
     def _warm_up(self) -> None:
         click = self.item_ids.names([int(self.tables.has_vector.argmax())])

@@ -26,6 +26,7 @@ def served_and_otherwise(
     served = engine.resolver.resolve(queries)
     others = engine.resolver.resolve([Query(query.events, options) for query in queries])
     for request, other in zip(served.requests, others.requests, strict=True):
-        request.depth = max(request.depth, other.depth)
+        request.depth = other.depth = max(request.depth, other.depth)
+        other.width = request.width
     scored = engine.score(served, range(len(queries)), seconds := StageSeconds())
     return engine.present(served, scored, seconds), engine.present(others, scored, seconds)

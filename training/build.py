@@ -30,6 +30,7 @@ from training.sessions import Sessions
 from training.sessions.cutoff import as_strays, clicks_after, cutoff_of, unseen_sessions
 from training.sessions.holdout import Holdout
 from training.sessions.numbering import clicked_items, number_items, renumber
+from training.tables.baskets import count_baskets
 from training.tables.item_tables import ItemTables
 from training.tables.text.reading import read_text
 
@@ -72,12 +73,14 @@ class Builder:
         manifest.learning_curve = list(first.learning_curve)
         engines = ScratchEngines(scratch, manifest, sample_queries(holdout.past))
         past = ItemTables.counted(holdout.past, first.embeddings, text)
+        past = replace(past, baskets=count_baskets(holdout.past))
         if isinstance(first.model, NetworkModel) and isinstance(final.model, NetworkModel):
             engine = fit_second_stage(first.model, past, holdout, engines, first.blend_is_fitted)
             final.model.adopt_second_stage(first.model)
         else:
             engine = engines.open(first.model, past.tables())
         known = ItemTables.counted(log, final.embeddings, text)
+        known = replace(known, baskets=count_baskets(log))
         version = write_version(folder, manifest, final.model, known, log)
         for each in engine, version:
             each.use_catalogue(catalogue)
@@ -127,6 +130,7 @@ def first_manifest(
             cutoff=(cutoff := cutoff_of(log)),
             strays=as_strays(log, clicks_after(log, cutoff)),
             event_types=log.event_types,
+            actions=dict(log.actions),
             synthetic=bool(log.reading.get("synthetic")),
             reading=log.reading,
         ),

@@ -1,8 +1,10 @@
 """Who may call which route."""
 
 import re
+from collections.abc import Callable
 from enum import Enum
 from hmac import compare_digest
+from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Depends
@@ -22,6 +24,10 @@ API_KEY_IN_URL = APIKeyQuery(
     description="The same key, for navigator.sendBeacon, which cannot set headers.",
 )
 ADMIN_KEY = HTTPBearer(scheme_name="admin_key", description="NEXTCLICK_ADMIN_KEY.")
+
+
+IsAdmin = Annotated[Callable[[], bool], Depends(lambda: None)]
+"""A handler's parameter `is_admin`, which the dispatcher fills and the OpenAPI document omits."""
 
 
 class Level(Enum):
@@ -60,10 +66,13 @@ class Access:
         if level is Level.ADMIN:
             if not self._admin_key:
                 raise Refusal(403, "The admin routes are off. Set NEXTCLICK_ADMIN_KEY to use them.")
-            if not compare_digest(_bearer(headers), self._admin_key):
+            if not self.is_admin(headers):
                 raise Refusal(401, "Send the admin key as `Authorization: Bearer KEY`.")
         elif level is not Level.OPEN and not self._admits_visitor(headers, query):
             raise Refusal(401, "Send the API key as `Authorization: Bearer KEY`.")
+
+    def is_admin(self, headers: list[Header]) -> bool:
+        return bool(self._admin_key) and compare_digest(_bearer(headers), self._admin_key)
 
     def check_origin(self, headers: list[Header]) -> None:
         """Bodies are read whatever their type, for sendBeacon's sake, and a browser posts plain
@@ -81,7 +90,7 @@ class Access:
 
     def _admits_visitor(self, headers: list[Header], query: bytes) -> bool:
         key = self._api_key
-        if not key or compare_digest(_bearer(headers), key):
+        if not key or compare_digest(_bearer(headers), key) or self.is_admin(headers):
             return True
         # The query string is not parsed for a caller who may have no key. Nor is a value decoded
         # that is longer than the key would be with every byte escaped.

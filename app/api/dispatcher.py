@@ -6,6 +6,7 @@ none of them: its middleware, routing and dependency solving cost more than the 
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -90,7 +91,10 @@ class Dispatcher:
         try:
             if is_large:
                 await self._let_others_pass()
-            return await endpoint.handler(**endpoint.read(ids, query, body))
+            arguments = endpoint.read(ids, query, body)
+            if endpoint.asks_if_admin:
+                arguments["is_admin"] = partial(self._access.is_admin, scope["headers"])
+            return await endpoint.handler(**arguments)
         finally:
             self._pending -= places
             self._pending_bytes -= size

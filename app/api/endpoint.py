@@ -19,7 +19,7 @@ MAX_QUERY_PARAMETERS = 8000  # A URL of 64 KB cannot hold as many that are valid
 
 
 class Endpoint:
-    """A handler may take path parameters, `options` (the query string, as a model) and `body`."""
+    """A handler may take path parameters, `options` (the query string), `body` and `is_admin`."""
 
     def __init__(self, route: BaseRoute, level: Level) -> None:
         if not isinstance(route, APIRoute) or not route.methods or len(route.methods) > 1:
@@ -33,6 +33,7 @@ class Endpoint:
         declared = get_type_hints(route.endpoint, include_extras=True)
         self._ids = [(name, TypeAdapter(declared[name])) for name in route.param_convertors]
         self._body = TypeAdapter(declared["body"]) if "body" in declared else None
+        self.asks_if_admin = "is_admin" in declared
         self.takes_body = self._body is not None
         self._options: type[BaseModel] | None = None
         if "options" in declared:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from fastapi import Body, Query
 
 from app.api import schemas
-from app.api.access import Level, Routes
+from app.api.access import IsAdmin, Level, Routes
 from app.api.schemas import EventParameters, ListParameters
+from app.storage.records import details_of
 from app.storage.times import from_microseconds
 from app.worker import Worker
 from nextclick.ids import RealText, Text
@@ -15,6 +16,7 @@ from nextclick.results import ListReply
 
 Reply = dict[str, Any]
 Parameters = Annotated[ListParameters, Query()]
+VisitorParameters = Annotated[schemas.VisitorParameters, Query()]
 
 
 def visitor_routes(worker: Worker) -> Routes:
@@ -26,9 +28,11 @@ def visitor_routes(worker: Worker) -> Routes:
         session_id: RealText,
         options: Annotated[EventParameters, Query()],
         body: Annotated[schemas.Events, Body()],
+        is_admin: IsAdmin,
     ) -> schemas.ReceiptWithList | schemas.Receipt:
         """Store one event or a list of them. With `k`, reply with recommendations too."""
-        request = lists.resolve(options, session_id)  # If this refuses, nothing has been stored.
+        # The options are resolved first, so that nothing is stored if they are refused.
+        request = lists.resolve(options, session_id, is_admin) if options.k else None
         events, is_sampled = [sent.as_event() for sent in body], monitor.wants_sample()
         are_new, history = await sessions.append(
             session_id, events, read=bool(options.k) or is_sampled
@@ -41,22 +45,40 @@ def visitor_routes(worker: Worker) -> Routes:
         for sent in compress(body, are_new):
             if sent.recommendation_id:
                 lists.count_click(sent.recommendation_id)
-        return receipt if options.k is None else {**await lists.answer(request, history), **receipt}
+        return {**await lists.answer(request, history=history), **receipt} if request else receipt
 
     @router.get("/sessions/{session_id}/recommendations")
-    async def recommend_for_session(session_id: RealText, options: Parameters) -> ListReply:
+    async def recommend_for_session(
+        session_id: RealText, options: Parameters, is_admin: IsAdmin
+    ) -> ListReply:
         """What this visitor will want next; popular items if nothing is known about them."""
-        return await lists.answer(lists.resolve(options, session_id))
+        return await lists.answer(lists.resolve(options, session_id, is_admin))
 
     @router.post("/recommendations")
-    async def recommend_for_clicks(options: Parameters, body: schemas.ListRequest) -> ListReply:
-        """The same from a list of clicks, storing nothing. The body overrides the query string."""
-        return await lists.answer(lists.resolve(options.overridden_by(body)), body.items)
+    async def recommend_for_items(
+        options: VisitorParameters, body: schemas.ListRequest, is_admin: IsAdmin
+    ) -> ListReply:
+        """The same after `items`, storing nothing. The body overrides the query string."""
+        request = lists.resolve(
+            options.overridden_by(body), body.session_id or options.session_id, is_admin
+        )
+        return await lists.answer(request, body.items)
 
     @router.get("/items/{item_id}/similar")
-    async def similar_items(item_id: RealText, options: Parameters) -> ListReply:
+    async def similar_items(
+        item_id: RealText, options: VisitorParameters, is_admin: IsAdmin
+    ) -> ListReply:
         """What visitors want after this one item."""
-        return await lists.answer(lists.resolve(options), [item_id])
+        return await lists.answer(lists.resolve(options, options.session_id, is_admin), [item_id])
+
+    @router.post("/rails")
+    async def recommend_for_page(body: schemas.RailsRequest, is_admin: IsAdmin) -> schemas.Rails:
+        """Several lists for one page, with no product in two of them."""
+        rails = [
+            (lists.resolve(rail, rail.session_id or body.session_id, is_admin), rail.items)
+            for rail in body.rails
+        ]
+        return {"rails": await lists.answer_together(rails)}
 
     @router.delete("/sessions/{session_id}", status_code=204)
     async def forget_session(session_id: Text) -> None:
@@ -73,12 +95,10 @@ def admin_routes(worker: Worker) -> Routes:
     async def read_session(session_id: Text) -> Reply:
         """A session's events, oldest first."""
         events = [
-            {
-                "item_id": it.item_id,
-                "type": it.type,
-                "timestamp": from_microseconds(it.microseconds or 0),
-            }
-            for it in await worker.sessions.history(session_id)
+            {"item_id": event.item_id, "type": event.type}
+            | {"timestamp": from_microseconds(event.microseconds or 0)}
+            | details_of(event)
+            for event in await worker.sessions.history(session_id)
         ]
         return {"events": events}
 

@@ -29,6 +29,7 @@ MAX_EVENTS = 500
 MAX_CLICKS = 1000
 MAX_FILTER_ITEMS = 10_000
 MAX_CATEGORIES = 100
+MAX_RAILS = 10
 MAX_TYPE_LENGTH = 64
 MAX_DAYS_OLD = 7
 MAX_HOURS_AHEAD = 24
@@ -49,6 +50,7 @@ def _plausible(moment: datetime) -> datetime:
     return moment
 
 
+Amount = Annotated[float, Field(ge=-1e12, le=1e12)]
 Timestamp = Annotated[datetime, AfterValidator(_plausible)]
 
 
@@ -71,7 +73,7 @@ class SentEvent(Input):
         None,
         min_length=1,
         max_length=MAX_TYPE_LENGTH,
-        description="Types that the model was not trained on are stored and skipped.",
+        description="A view, cart, remove, purchase or refund, in a platform's spelling.",
         examples=["view"],
     )
     timestamp: Timestamp | None = Field(
@@ -87,10 +89,21 @@ class SentEvent(Input):
     recommendation_id: Text | None = Field(
         None, description="The list in which the item was clicked.", examples=[None]
     )
+    order_id: RealId | None = Field(None, description="Of a purchase.", examples=[None])
+    value: Amount | None = Field(None, description="The total of the line.", examples=[None])
+    quantity: Amount | None = Field(None, examples=[None])
 
     def as_event(self) -> Event:
         microseconds = to_microseconds(self.timestamp) if self.timestamp else None
-        return Event(self.item_id, self.type, microseconds, self.event_id)
+        return Event(
+            self.item_id,
+            self.type,
+            microseconds,
+            self.event_id,
+            self.order_id,
+            self.value,
+            self.quantity,
+        )
 
 
 _EventList = Annotated[list[SentEvent], Field(min_length=1, max_length=MAX_EVENTS, fail_fast=True)]
@@ -115,12 +128,28 @@ class EventParameters(ListParameters):
     )
 
 
-class ListRequest(ListParameters):
+class VisitorParameters(ListParameters):
+    session_id: RealId | None = Field(None, description="The visitor, for what they have done.")
+
+
+class ListRequest(VisitorParameters):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": ["sku-1"], "k": 5}]})
 
     items: list[RealId] = Field(
-        max_length=MAX_CLICKS, fail_fast=True, description="The clicks, oldest first."
+        [],
+        max_length=MAX_CLICKS,
+        fail_fast=True,
+        description="The clicks, oldest first; or what the page shows: the product, or the cart.",
     )
+
+
+class RailsRequest(Input):
+    session_id: RealId | None = None
+    rails: list[ListRequest] = Field(min_length=1, max_length=MAX_RAILS, fail_fast=True)
+
+
+class Rails(TypedDict):
+    rails: list[ListReply]
 
 
 class Receipt(TypedDict):
@@ -136,6 +165,9 @@ class StoredEvent(BaseModel):
     item_id: str
     type: str | None
     timestamp: datetime
+    order_id: str | None = None
+    value: float | None = None
+    quantity: float | None = None
 
 
 class History(BaseModel):

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from app.cli.extras import READER, RUNTIME, require
 from app.cli.flags import DEFAULT_STORE, Device, ExcludeSeen, Given, Json, Store, VersionName
-from app.cli.reading import LOGS_HELP, log_flags, read_sessions
+from app.cli.reading import LOGS_HELP, as_in_training, log_flags, read_sessions
 from app.cli.scores import show_evaluation
 from app.cli.signals import stoppable
 from app.cli.terminal import Output, complain, progress
@@ -21,6 +21,9 @@ def evaluate(
     version: VersionName = None,
     device: Device = "auto",
     exclude_seen: ExcludeSeen = "none",
+    placement: Annotated[
+        str | None, Option(metavar="NAME", help="Measure this placement's lists, rules and all.")
+    ] = None,
     as_json: Json = False,
     reader: Given,
 ) -> None:
@@ -42,7 +45,7 @@ def evaluate(
     with stoppable():
         recommender = Recommender.load(store, version, device=device)
         manifest = recommender.manifest
-        log = read_sessions(logs, {"event_types": manifest.data.event_types} | reader, out, "Log")
+        log = read_sessions(logs, as_in_training(manifest.data) | reader, out, "Log")
         if (cutoff := manifest.data.cutoff) and log.times is not None:
             earlier = (log.times[log.offsets[1:] - 1] <= cutoff.timestamp()).sum()
             if earlier:
@@ -50,7 +53,9 @@ def evaluate(
                     f"Warning: {earlier:,} of these sessions are older than the model's newest "
                     "click; if it was trained on them, the figures flatter it."
                 )
-        scores = evaluation.evaluate(recommender, log, exclude_seen=exclude_seen, progress=progress)
+        scores = evaluation.evaluate(
+            recommender, log, exclude_seen=exclude_seen, placement=placement, progress=progress
+        )
     if not as_json:
         show_evaluation(f"{manifest.model} {manifest.version}", scores, out)
     out.result({"version": manifest.version} | scores.model_dump())

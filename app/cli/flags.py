@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from typer import Option
 
@@ -58,11 +58,16 @@ def _list_flag(name: str) -> Any:
     field = ListOptions.model_fields[name]
     spelling = {"k": "-k", "categories": "--category", "candidates": "--candidate"}
     flag = spelling.get(name, f"--{name.replace('_', '-')}")
-    if is_list(field.annotation):
-        return Annotated[list[str] | None, Option(flag, help=f"{field.description} Repeatable.")]
     kind: Any = field.annotation
+    if is_list(kind):
+        return Annotated[list[str] | None, Option(flag, help=f"{field.description} Repeatable.")]
+    if get_origin(kind) is dict:
+        return Annotated[str | None, Option(flag, metavar="JSON", help=field.description)]
+    if field.default is True:
+        flag = f"{flag}/--no-{flag[2:]}"
     default = f" [default: {field.default}]" if field.default else ""
-    return Annotated[kind | None, Option(flag, help=f"{field.description}{default}")]
+    plain = str if name == "placement" else kind
+    return Annotated[plain | None, Option(flag, help=f"{field.description}{default}")]
 
 
 list_flags = flag_group("options", {name: _list_flag(name) for name in ListOptions.model_fields})

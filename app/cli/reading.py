@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 
 from app.cli.flags import Given, flag_group
 from app.cli.terminal import Output, working
+from model_store import DataSummary
 from nextclick.actions import Action, parse_actions
 
 if TYPE_CHECKING:
@@ -94,6 +95,11 @@ catalogue_flags = flag_group(
         "items_encoding": _encoding("catalogue"),
     },
 )
+
+
+def as_in_training(data: DataSummary) -> Given:
+    """The reader's flags that a version was trained with, for a later log of the same shop."""
+    return {"event_types": data.event_types, "actions": data.actions}
 
 
 def read_sessions(paths: Sequence[Path], reader: Given, out: Output, title: str) -> Sessions:

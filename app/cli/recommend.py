@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from app.cli.extras import RUNTIME, require
 from app.cli.flags import DEFAULT_STORE, Device, Given, Json, Store, VersionName, list_flags
@@ -17,6 +17,12 @@ def recommend(
         list[str] | None, Argument(metavar="ITEM", help="The items clicked, oldest first.")
     ] = None,
     *,
+    in_cart: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="An item in the cart. Repeatable.")
+    ] = None,
+    purchased: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="An item just bought. Repeatable.")
+    ] = None,
     store: Store = DEFAULT_STORE,
     version: VersionName = None,
     device: Device = "auto",
@@ -29,31 +35,49 @@ def recommend(
     Examples:
       nextclick recommend sku-1 sku-2 -k 5
       nextclick recommend sku-1 --category Kitchen --exclude-seen all --json
+      nextclick recommend sku-1 --placement product --filter '{"price": {"lte": 20}}'
     """
     require(RUNTIME)
-    from nextclick import Recommender
+    from nextclick import Event, Recommender
 
     clicks = clicks or []
     recommender = Recommender.load(store, version, device=device)
-    found = recommender.recommend(clicks, **options)
+    done = [Event(item_id, "purchase") for item_id in purchased or ()]
+    done += [Event(item_id, "cart") for item_id in in_cart or ()]
+    found = recommender.recommend([*done, *clicks], **options)
     catalogue = recommender.catalogue
     is_known = dict(zip(clicks, recommender.assortment.indices(clicks), strict=True))
-    if unknown := [item_id for item_id in clicks if not is_known[item_id]]:
-        complain(f"Skipped, as the model does not know them: {', '.join(unknown)}")
+    if found.unknown_items:
+        complain(f"Neither the model nor the catalogue knows: {', '.join(found.unknown_items)}")
 
     def titled(item_id: str) -> str:
         return f"{catalogue.title(item_id)} ({item_id})" if catalogue.title(item_id) else item_id
 
     out = Output(as_json, brief=True)
     known = [titled(item_id) for item_id in clicks if is_known[item_id]]
-    out.say("Popular items" if found.source == "popular" else f"After {' > '.join(known)}", "bold")
-    titles = [catalogue.title(item_id) for item_id in found.item_ids]
+    out.say(
+        "Popular items"
+        if found.source == "popular"
+        else f"After {' > '.join(known) or 'these events'}",
+        "bold",
+    )
+    columns = {"Title": [catalogue.title(item_id) for item_id in found.item_ids]}
+    for name in found.attributes[0] if found.attributes else ():
+        columns[name.capitalize()] = [_text(each[name]) for each in found.attributes or ()]
+    if found.explanations:
+        columns["Why"] = ["; ".join([it["origin"], *it["rules"]]) for it in found.explanations]
     if found:
+        first = options.get("offset", 0) + 1
         out.table(
-            [">#", "Item", ">Score", "Title" if any(titles) else ""],
+            [">#", "Item", ">Score", *(name if any(it) else "" for name, it in columns.items())],
             [
-                [str(rank), item_id, f"{score:.3f}", titles[rank - 1]]
-                for rank, (item_id, score) in enumerate(found, start=1)
+                [
+                    str(first + place),
+                    item_id,
+                    f"{score:.3f}",
+                    *(it[place] for it in columns.values()),
+                ]
+                for place, (item_id, score) in enumerate(found)
             ],
         )
     else:
@@ -64,6 +88,10 @@ def recommend(
             [[titled(item_id), _strongest(words)] for item_id, words in found.attention.items()],
         )
     out.result(found.as_reply())
+
+
+def _text(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
 
 
 def _strongest(words: list[tuple[str, float]]) -> str:

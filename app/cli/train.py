@@ -9,7 +9,14 @@ from typer import Argument, Exit, Option
 
 from app.cli.extras import TRAINER, require
 from app.cli.flags import DEFAULT_STORE, Given, Json, Store
-from app.cli.reading import LOGS_HELP, catalogue_flags, log_flags, read_items, read_sessions
+from app.cli.reading import (
+    LOGS_HELP,
+    as_in_training,
+    catalogue_flags,
+    log_flags,
+    read_items,
+    read_sessions,
+)
 from app.cli.scores import show_comparison, show_evaluation
 from app.cli.signals import stoppable
 from app.cli.terminal import Output, progress
@@ -135,7 +142,7 @@ def refresh(
     with stoppable():
         versions = ModelStore(store)
         run = Run.begin(versions)
-        reader = {"event_types": versions.open().manifest.data.event_types} | reader
+        reader = as_in_training(versions.open().manifest.data) | reader
         log = read_sessions(logs, reader, out, "Log") if logs else None
         items = _read_file(catalogue, reader, versions.feeds.known_ids(), log, out)
         from training import refresh as refreshing

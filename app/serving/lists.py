@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple, get_args
 
@@ -14,7 +14,9 @@ from app.serving.registry import ModelRegistry
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
 from app.storage.sessions import SessionStore
 from nextclick import Event, ListOptions, Query, Recommendations, Recommender
+from nextclick.options import QueryError
 from nextclick.results import ListReply, Source
+from nextclick.rule_set import check_attributes
 
 logger = logging.getLogger(__name__)
 
@@ -23,38 +25,73 @@ class ResolvedRequest(NamedTuple):
     recommender: Recommender
     options: ListOptions
     session_id: str | None
+    may_explain: bool
 
 
 class Lists:
-    def __init__(self, models: ModelRegistry, sessions: SessionStore) -> None:
-        self._models, self._sessions = models, sessions
+    def __init__(
+        self, models: ModelRegistry, sessions: SessionStore, public: Iterable[str]
+    ) -> None:
+        self._models, self._sessions, self._public = models, sessions, frozenset(public)
         self._batcher = AdaptiveBatcher()
 
-    def resolve(self, options: ListOptions, session_id: str | None = None) -> ResolvedRequest:
-        """Choose the version, and refuse what it cannot do before the request joins a batch."""
+    def resolve(
+        self, options: ListOptions, session_id: str | None, is_admin: Callable[[], bool]
+    ) -> ResolvedRequest:
+        """Choose the version, and refuse wrong options before the request joins a batch."""
         recommender = self._models.for_session(session_id) if session_id else self._models.live
-        recommender.check(options)
-        return ResolvedRequest(recommender, options, session_id)
+        names_attributes = options.filter or options.boost or options.max_per or options.fields
+        if names_attributes and not is_admin():
+            check_attributes(options, recommender.catalogue, self._public)
+        explains = recommender.resolver.rules(options).options.explain
+        if options.explain and not (is_admin() or recommender.tables.has("tokens")):
+            raise QueryError("explain needs the admin key, unless the model is corgi")
+        return ResolvedRequest(recommender, options, session_id, explains and is_admin())
 
     async def answer(
-        self, request: ResolvedRequest, events: Sequence[Event | str] | None = None
+        self,
+        request: ResolvedRequest,
+        shown: Sequence[str] = (),
+        history: Sequence[Event] | None = None,
+        taken: Sequence[str] = (),
     ) -> ListReply:
-        """The list after these events or, if none are given, after the session's."""
-        recommender, options, session_id = request
-        if events is None:
+        """The list after the session's history, if there is one, and then the `shown` items."""
+        recommender, options, session_id, may_explain = request
+        fault = None
+        if history is None:
             try:
-                events = await self._sessions.history(session_id) if session_id else []
+                history = await self._sessions.history(session_id) if session_id else []
             except RedisUnavailable, RedisUnsuitable:
-                return _fall_back(recommender, Query([], options), "redis")
-        query = Query(events, options)
+                history, fault = [], "redis"
+        query = Query([*history, *shown] if shown else history, options)
+        query.taken = taken
         try:
             ranked = await self._batcher.submit(recommender, query)
+        except QueryError:  # The catalogue or a placement has changed meanwhile.
+            raise
         except Exception:
             logger.exception("The model failed on a request, which gets popular items.")
-            return _fall_back(recommender, query, "model")
-        if ranked.source == "popular":
-            metrics.FALLBACKS["no_known_clicks"].inc()
-        return _reply(ranked)
+            ranked, fault = recommender.popular(query), "model"
+        if fault or ranked.source == "popular":
+            metrics.FALLBACKS[fault or "no_known_clicks"].inc()
+        if not may_explain:
+            ranked.explanations = None
+        return {**_reply(ranked), "degraded": True} if fault else _reply(ranked)
+
+    async def answer_together(
+        self, rails: Sequence[tuple[ResolvedRequest, Sequence[str]]]
+    ) -> list[ListReply]:
+        """Each leaves out the products of those before it, and of any that must list them all."""
+
+        def keeps_all(number: int) -> bool:
+            recommender, options, *_ = rails[number][0]
+            return recommender.resolver.rules(options).options.keep_candidates
+
+        replies, taken = dict[int, ListReply](), list[str]()
+        for number in sorted(range(len(rails)), key=keeps_all, reverse=True):
+            replies[number] = await self.answer(*rails[number], taken=taken)
+            taken = taken + [item["item_id"] for item in replies[number]["items"]]
+        return [replies[number] for number in range(len(rails))]
 
     def count_click(self, recommendation_id: str) -> None:
         version, _, source = recommendation_id.rpartition(".")[0].rpartition(".")
@@ -62,11 +99,6 @@ class Lists:
         if version not in self._models.versions_served or source not in get_args(Source):
             version = source = "unknown"
         metrics.LIST_CLICKS.labels(version, source).inc()
-
-
-def _fall_back(recommender: Recommender, query: Query, reason: str) -> ListReply:
-    metrics.FALLBACKS[reason].inc()
-    return {**_reply(recommender.popular(query)), "degraded": True}
 
 
 def _reply(ranked: Recommendations) -> ListReply:

@@ -65,8 +65,10 @@ class Monitor:
     def _rank(self, samples: list[Sample]) -> None:
         """Visitors click what they are shown, so a canary is judged on its own sessions alone."""
         models, live = self._models, self._models.live
-        clicks_in = live.resolver.clicks_in
-        samples = [each for each in samples if clicks_in(each.before) and clicks_in([each.click])]
+        read = live.resolver.reader.read
+        samples = [
+            each for each in samples if read(each.before).clicks and read([each.click]).clicks
+        ]
         for role, recommender in models.by_role().items():
             shown = recommender if role == "canary" else live
             judged = [each for each in samples if models.for_session(each.session_id) is shown]

@@ -17,7 +17,9 @@ from model_store import ModelStore
 from model_store.disk import replace_text
 from model_store.errors import NextclickError
 from nextclick import Recommender
+from nextclick.actions import parse_actions
 from nextclick.catalogue import Catalogue
+from nextclick.visitor import VISIT_GAP_SECONDS
 
 FIRST_RETRY_SECONDS = 2
 LAST_RETRY_SECONDS = 120
@@ -106,6 +108,8 @@ class ModelRegistry:
                 device=self._settings.device,
                 threads=self._settings.threads,
                 catalogue=Catalogue(),  # It gets this worker's own when it is attached.
+                actions=parse_actions(self._settings.actions),
+                lasting_ids=self._settings.session_ttl > VISIT_GAP_SECONDS,
             )
             self._holds[recommender] = hold.pop_all()
         return recommender

@@ -39,7 +39,7 @@ class Database:
         self._timeout = timeout
         self._client: Redis | RedisCluster | None = None
         self._format: int | None = None
-        self.buckets = keys.SERVER_BUCKETS[1]
+        self.buckets = keys.SERVER_BUCKETS[2]
 
     async def connect(self) -> None:
         """Check that this Redis allows all that is needed, and read the format of its data."""
@@ -107,6 +107,10 @@ class Database:
             with suppress(RedisFull):
                 await _execute(client, "SET", keys.FORMAT, stored, "NX")
                 stored = await _execute(client, "GET", keys.FORMAT)
+        if int(stored) == 1:  # Release 0.1.0 cannot read an event's details, or live changes.
+            stored = 2
+            with suppress(RedisFull):
+                await _execute(client, "SET", keys.FORMAT, stored)
         if int(stored) not in known:
             await self.close()
             raise RedisUnsuitable(

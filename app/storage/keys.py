@@ -9,12 +9,12 @@ import zlib
 from collections.abc import Sequence
 from hashlib import blake2b
 
-# The buckets' numbers under each format of the data.
-SERVER_BUCKETS: dict[int, Sequence[int]] = {1: [0]}
+# The buckets' numbers under each format of the data. Format 1 becomes format 2 as it stands.
+SERVER_BUCKETS: dict[int, Sequence[int]] = {2: [0]}
 CLUSTER_BUCKETS: dict[int, Sequence[int]] = {
-    1: range(16),
+    2: range(16),
     # Each of these hashes to the middle of another sixteenth of the Cluster's slots.
-    2: [18, 1095, 333, 223, 1328, 443, 1845, 1955, 265, 375, 3808, 155, 625, 895, 2912, 1583],
+    3: [18, 1095, 333, 223, 1328, 443, 1845, 1955, 265, 375, 3808, 155, 625, 895, 2912, 1583],
 }
 
 FORMAT = "nc:format"

@@ -1,4 +1,4 @@
-"""An event as Redis holds it: the JSON list [microseconds, item id, type]."""
+"""An event as Redis holds it: the JSON list [microseconds, item id, type], and any details."""
 
 from typing import Any
 
@@ -6,12 +6,21 @@ import orjson
 
 from nextclick import Event
 
+DETAILS = "order_id", "value", "quantity"
+
 
 def untimed_record(event: Event) -> str:
     """The record without its opening, which the script writes once it has settled the time."""
-    return orjson.dumps((event.item_id, event.type))[1:].decode()
+    details = details_of(event)
+    record = (event.item_id, event.type, details) if details else (event.item_id, event.type)
+    return orjson.dumps(record)[1:].decode()
 
 
 def event_of(record: list[Any]) -> Event:
-    microseconds, item_id, event_type = record
-    return Event(item_id, event_type, microseconds)
+    if len(record) == 3:
+        return Event(record[1], record[2], record[0])
+    return Event(record[1], record[2], record[0], **record[3])
+
+
+def details_of(event: Event) -> dict[str, Any]:
+    return {name: value for name in DETAILS if (value := getattr(event, name)) is not None}

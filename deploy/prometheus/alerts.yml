@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: A replica refuses the promoted version and still serves the previous one.
 
+      - alert: NextclickFeedRefused
+        expr: nextclick_feed_refused > 0
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: A replica cannot read the newest feed and still serves the previous one.
+
       - alert: NextclickModelStale
         expr: max(nextclick_model_age_seconds) > 3 * 24 * 3600
         labels: {severity: ticket}

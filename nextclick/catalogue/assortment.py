@@ -11,6 +11,7 @@ from model_store.feed import WITHDRAWN
 from model_store.tables import Tables
 from nextclick.catalogue.catalogue import Catalogue
 from nextclick.catalogue.item_columns import ItemColumns
+from nextclick.catalogue.likeness import Likeness
 from nextclick.catalogue.stand_ins import StandIns
 
 ROOM_TO_GROW = 4096
@@ -31,8 +32,9 @@ class Assortment:
         """The items that only live changes have named."""
         self._unfed: dict[str, int] = {}
 
-        self.columns = ItemColumns(catalogue, item_of_row, self.size)
+        self.columns = ItemColumns(tables, catalogue, item_of_row, self.size)
         self.stand_ins = StandIns(tables, self.columns)
+        self.likeness = Likeness(tables, self.columns, self.stand_ins)
         self._is_withdrawn_in_feed = feed.withdrawn()
         self.on_sale = feed.on_sale()[self.columns.row_of]
         # A product whose variants the feed lists is offered through them.
@@ -53,13 +55,16 @@ class Assortment:
         return items
 
     def names(self, items: list[int]) -> list[str]:
+        """The empty string for 0 and below."""
         if self.size == len(self._known) or max(items, default=0) < len(self._known):
             return self._known.names(items)
-        indices = np.array(items)
+        indices = np.array(items).clip(0)
         known = self._known.names(indices * (indices < len(self._known)))
         fed = self.catalogue.feed.item_ids.names(self.columns.row_of[indices])
         return [
-            name or fed_name or self._unfed_ids[item - self._first_unfed]
+            name or fed_name
+            if item < self._first_unfed
+            else self._unfed_ids[item - self._first_unfed]
             for item, name, fed_name in zip(items, known, fed, strict=True)
         ]
 

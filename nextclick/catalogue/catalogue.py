@@ -13,6 +13,8 @@ from model_store.feed_store import NO_FEED
 from nextclick.catalogue.live_changes import LiveChanges
 
 Attributes = dict[str, Any]
+MEASURED = "idle_days", "popularity"
+"""The attributes that a version measures. They hide any of the feed's that have these names."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Catalogue:
 
     def kind_of(self, name: str) -> Kind | None:
         """None if no item has ever had the attribute."""
+        if name in MEASURED:
+            return "number"
         column = self.feed.columns.get(name)
         return STANDARD_KINDS.get(name) or (column.kind if column else self.changes.kinds.get(name))
 

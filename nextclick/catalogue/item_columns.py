@@ -9,7 +9,8 @@ import orjson
 
 from model_store.arrays import Array, Items, holds, resized, sorted_once
 from model_store.columns import NumberColumn, TextColumn, as_number
-from nextclick.catalogue.catalogue import Attributes, Catalogue
+from model_store.tables import Tables
+from nextclick.catalogue.catalogue import MEASURED, Attributes, Catalogue
 
 NO_ITEMS = np.zeros(0, np.int32)
 FEW_ITEMS = 1000
@@ -18,8 +19,9 @@ FEW_ITEMS = 1000
 class ItemColumns:
     """An attribute's array is made when it is first read, so the others cost a worker nothing."""
 
-    def __init__(self, catalogue: Catalogue, item_of_row: Items, size: int) -> None:
+    def __init__(self, tables: Tables, catalogue: Catalogue, item_of_row: Items, size: int) -> None:
         self.catalogue, self.item_of_row = catalogue, item_of_row
+        self._tables = tables
         self.row_of = np.zeros(size, np.int32)
         self.row_of[item_of_row] = np.arange(len(item_of_row))
         self._live: defaultdict[str, dict[int, Any]] = defaultdict(dict)
@@ -28,6 +30,8 @@ class ItemColumns:
         self._live_codes: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def value(self, name: str, item: int) -> Any:
+        if name in MEASURED:
+            return self.array(name).item(item)
         live = self._live.get(name, {}).get(item)
         return self.catalogue.feed.value(name, self.row_of.item(item)) if live is None else live
 
@@ -35,7 +39,9 @@ class ItemColumns:
         """Numbers, with NaN for none; or for a text or a list, codes, with 0 for none."""
         if name not in self._arrays:
             column = self.catalogue.feed.columns.get(name)
-            if column is None:
+            if name in MEASURED:  # Versions of format 1 have no idle days, which then count as 0.
+                array = resized(getattr(self._tables, name, np.zeros(0)), len(self.row_of))
+            elif column is None:
                 array = np.full(len(self.row_of), self.encoded(name, None))
             else:
                 by_row = column.values if isinstance(column, NumberColumn) else column.codes

@@ -1,6 +1,7 @@
 """The live changes that a process knows of."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from model_store.changes import Change
 from model_store.columns import Kind, Value
@@ -11,19 +12,31 @@ class LiveChanges:
         self.items: dict[str, dict[str, tuple[Value, int]]] = {}
         """By item and attribute: the value, and the stamp of the feed that it was set over."""
         self.kinds: dict[str, Kind] = {}
+        self.placements: dict[str, dict[str, Any]] = {}
+        """By name, the options that were saved, as JSON."""
+        self.placement_changes = 0
         self.apply(changes)
 
     def __iter__(self) -> Iterator[Change]:
         for item_id, fields in list(self.items.items()):
             yield from (Change("item", item_id, name, *fields[name]) for name in list(fields))
+        yield from (Change("placement", name, "", it) for name, it in list(self.placements.items()))
 
     def apply(self, changes: Iterable[Change]) -> None:
-        for _, item_id, name, value, feed in changes:
-            if value is not None:
+        for subject, item_id, name, value, feed in changes:
+            if subject == "placement":
+                self._save_placement(item_id, value)
+            elif value is not None:
                 self.items.setdefault(item_id, {})[name] = value, feed
                 self.kinds.setdefault(name, kind_of_value(value))
             elif self.items.get(item_id, {}).pop(name, None) and not self.items[item_id]:
                 del self.items[item_id]
+
+    def _save_placement(self, name: str, options: dict[str, Any] | None) -> None:
+        self.placement_changes += 1
+        self.placements.pop(name, None)
+        if options is not None:
+            self.placements[name] = options
 
 
 def kind_of_value(value: object) -> Kind:

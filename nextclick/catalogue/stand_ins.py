@@ -100,6 +100,8 @@ class StandIns:
 
     def _follow_categories(self) -> None:
         column, is_alone = self._columns.text_column("categories"), self.scored_as == 0
+        if self._tables.has("format 1"):  # Its own items keep the places that they were given.
+            is_alone[: len(self._tables.item_ids)] = False
         if column is None or not is_alone[1:].any():
             return
         for term in np.diff(column.members.offsets).argsort()[::-1].tolist():

@@ -32,11 +32,18 @@ class ExactSearch:
         self.graph, self.vectors = graph, vectors
 
     def search(
-        self, queries: Array | Value, near: Items, allowed: Allowed, count: int
+        self,
+        queries: Array | Value,
+        near: Items,
+        allowed: Allowed,
+        count: int,
+        download: bool = False,
     ) -> Items | Value:
         feeds = {"query": queries, "count": np.array([count])}
         if self.graph.device != "cpu":
-            return self.graph.run(feeds | {"bias": allowed.as_form(self._bias)})["retrieved"]
+            return self.graph.run(feeds | {"bias": allowed.as_form(self._bias)}, download)[
+                "retrieved"
+            ]
         if len(allowed) > len(self.vectors) // 4:
             feeds["bias"] = allowed.as_form(self._bias)
             return self.graph.run(feeds, download=True)["retrieved"]
@@ -70,4 +77,7 @@ class MostPopular:
         popularity = self.popularity[items]
         if len(items) > count:
             items = items[popularity >= np.partition(popularity, -count)[-count]]
-        return items[np.argsort(-self.popularity[items], kind="stable")[:count]]
+        return self.in_order(items)[:count]
+
+    def in_order(self, items: Items) -> Items:
+        return items[np.argsort(-self.popularity[items], kind="stable")]

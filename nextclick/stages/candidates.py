@@ -7,30 +7,53 @@ from pathlib import Path
 
 import numpy as np
 
-from model_store.arrays import Array, Items
+from model_store.arrays import Array, Items, sorted_once
 from model_store.manifest import IndexSettings
 from model_store.tables import Tables
 from nextclick.retrieval.allowed import Allowed
 from nextclick.retrieval.exact import ExactSearch, MostPopular, Retriever, each_once
 from nextclick.retrieval.index_process import IndexProcess
 from nextclick.runtime import SEARCH_GRAPH, Runtime, Value
-from nextclick.stages.values import Candidates, Request
+from nextclick.stages.values import ALL, Candidates, ItemList, Request
 
 RETRIEVED = 96
 """Candidates are retrieved in multiples of this."""
 HEADROOM = 56
 """At least this many more are retrieved than are needed, since scoring reorders them."""
+SPARE = 4
+WIDENING, MAX_WIDTH = 4, 25_000
+BOOSTED = 16
+"""Each boost brings this many of its best items among the candidates."""
 SUGGESTING_CLICKS = 2
 """The graph neighbours of this many of the latest clicks join a network's candidates."""
 COVISITED_CLICKS = 6
 """Co-visits are read from this many of the latest clicks; the cost grows with it."""
 
 
-def width_for(request: Request) -> int:
-    """How many candidates to retrieve. The caller's own candidates are all scored."""
-    given = request.options.candidates is not None
-    wanted = len(request.eligible.allowed) if given else request.depth + HEADROOM
-    return max(-(-wanted // RETRIEVED), 1) * RETRIEVED
+def size_up(request: Request) -> None:
+    """Set the first round's width and depth. The caller's own candidates are all scored."""
+    options, eligible = request.rules.options, request.eligible
+    needed = options.k + len(request.excluded)
+    wanted = needed + HEADROOM if options.candidates is None else len(eligible.allowed)
+    request.width = max(-(-wanted // RETRIEVED), 1) * RETRIEVED
+    if request.rules.is_plain and not (request.parts or request.cart or request.excluded_groups):
+        request.depth = needed + options.offset + min(len(eligible.gone), SPARE)
+
+
+def widen(request: Request, ruled: ItemList) -> bool:
+    """If the rules have left too few items, and more can be scored, prepare another round."""
+    options = request.rules.options
+    if len(ruled.items) >= options.offset + options.k or not ruled.is_cut:
+        return False
+    if request.depth != ALL:  # The first round had more to give.
+        request.depth, request.rounds = ALL, []
+        return True
+    request.width *= WIDENING
+    return request.width <= 2 * MAX_WIDTH
+
+
+def raised_sets(request: Request) -> tuple[Allowed, ...]:
+    return tuple(each.eligible.allowed for each in request.boosts if each.log_odds > 0)
 
 
 class CandidateSources:
@@ -56,7 +79,11 @@ class CandidateSources:
 
     def popular(self, request: Request) -> Items:
         """For a session of which nothing is known. They come most popular first."""
-        return self._popular.top(request.eligible.allowed, request.depth)
+        count = min(request.depth, request.width)
+        items = self._popular.top(request.eligible.allowed, count)
+        if boosted := [self._popular.top(each, BOOSTED) for each in raised_sets(request)]:
+            return self._popular.in_order(sorted_once(np.concatenate([items, *boosted])))
+        return items
 
     def find(
         self,
@@ -64,8 +91,12 @@ class CandidateSources:
         clicks: Items,
         queries: Array | Value,
         width: int = RETRIEVED,
+        raised: Sequence[Allowed] = (),
     ) -> Candidates:
-        """`queries` are the sessions' vectors; a model without them passes any array of rows."""
+        """`queries` are the sessions' vectors; a model without them passes any array of rows.
+
+        `raised` are the sets that boosts raise for all of these sessions.
+        """
         if all(len(allowed) <= width for allowed in allowed_by_row):
             everything = np.zeros((len(clicks), width), np.int32)
             for row, allowed in zip(everything, allowed_by_row, strict=False):
@@ -84,8 +115,18 @@ class CandidateSources:
             for allowed, rows in rows_of.items():
                 extras[rows] = near = allowed.keep(extras[rows])
                 retrieved[rows] = self.retriever.search(queries[rows], near, allowed, width)
+        if raised:
+            boosted = (self._best_of(each, queries, extras) for each in raised)
+            extras = np.concatenate([extras, *boosted], axis=1, dtype=np.int32)
         extras = each_once(extras)
         if self._on_gpu:
             return Candidates(retrieved, extras)
         extras.sort()  # Columns of nothing but padding can then be dropped.
         return Candidates(retrieved, extras[:, -max(int(extras.any(0).sum()), 2) :].copy())
+
+    def _best_of(self, allowed: Allowed, queries: Array | Value, near: Items) -> Items:
+        if len(allowed) <= BOOSTED:
+            return np.tile(allowed.items, (len(near), 1))
+        if self._on_gpu and isinstance(self.retriever, ExactSearch):
+            return self.retriever.search(queries, near, allowed, BOOSTED, download=True)
+        return self.retriever.search(queries, allowed.keep(near), allowed, BOOSTED)

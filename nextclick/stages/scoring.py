@@ -1,26 +1,31 @@
 """Stage 2: a score for each candidate, which depends only on the session and the item."""
 
-from math import exp
+from math import exp, log
 from pathlib import Path
 
 import numpy as np
 
-from model_store.arrays import Array, Items
+from model_store.arrays import Array, Items, holds, sorted_once
 from model_store.tables import Tables
 from nextclick.catalogue.stand_ins import StandIns
 from nextclick.histories import ModelInputs
 from nextclick.results import Source
 from nextclick.runtime import ENCODE_GRAPH, RANK_GRAPH, Runtime
-from nextclick.stages.values import Batch, Candidates, ItemList, Request, State
+from nextclick.stages import baskets
+from nextclick.stages.values import ALL, Batch, Candidates, ItemList, Request, State
 
 SCORE_DIGITS = 5
+EVENNESS = 3
+"""A cart's list covers its items evenly from a diversity of one in this."""
+MIXING_LAG = 3
+"""In a mixed list, an item gets its part's weight divided by its place there plus this."""
 UNKNOWN = {"model": -30.0, "popular": 0.0}
 """The score of an item of which nothing is known."""
 
 
 class Scoring:
     def __init__(self, version: Path, tables: Tables, runtime: Runtime) -> None:
-        self._popularity = tables.popularity
+        self._tables = tables
         self.ranker = runtime.open(version / RANK_GRAPH)
         self.encoder = runtime.open(version / ENCODE_GRAPH) if tables.has("network") else None
 
@@ -30,7 +35,8 @@ class Scoring:
         return feeds | (self.encoder.run(feeds) if self.encoder else {"query": inputs.clicks})
 
     def by_model(self, batch: Batch, state: State, candidates: Candidates) -> list[ItemList]:
-        depth = min(max(request.depth for request in batch.requests), batch.width)
+        columns = batch.width + candidates.extras.shape[1]
+        depth = min(max(request.depth for request in batch.requests), columns)
         feeds = state | candidates._asdict() | {"count": np.array([depth])}
         ranked = self.ranker.run(feeds, download=True)
         rounded = ranked["scores"].astype(np.float64).round(SCORE_DIGITS).tolist()
@@ -43,7 +49,20 @@ class Scoring:
 
     def by_popularity(self, items: Items) -> ItemList:
         """A score is then the item's share of the recent clicks."""
-        return ItemList(items.tolist(), self._popularity[items].tolist(), "popular")
+        return ItemList(items.tolist(), self._tables.popularity[items].tolist(), "popular")
+
+    def by_basket(self, request: Request, popular: Items, stand_ins: StandIns) -> ItemList:
+        def may_list(items: Items) -> Array:
+            is_excluded = holds(np.array(sorted(request.excluded)), items)
+            is_variant = holds(np.sort(request.excluded_groups), stand_ins.group_of[items])
+            return holds(request.eligible.allowed.items, items) & ~(is_excluded | is_variant)
+
+        evenness = min(EVENNESS * request.rules.options.diversity, 1)
+        partners, weights = baskets.bought_with(request.cart, self._tables, may_list, evenness)
+        items = sorted_once(np.append(partners, popular))
+        scores = baskets.log_odds(items, partners, weights, self._tables).round(SCORE_DIGITS)
+        order = (-scores).argsort(kind="stable")
+        return ItemList(items[order].tolist(), scores[order].tolist(), "model")
 
 
 def complete(request: Request, scored: ItemList, stand_ins: StandIns) -> ItemList:
@@ -54,18 +73,39 @@ def complete(request: Request, scored: ItemList, stand_ins: StandIns) -> ItemLis
         pairs = []
         for leader, score, is_followed in zip(items, scores, followed, strict=True):
             sharing = eligible.sharing_score_of(leader) if is_followed else [(leader, 0.0)]
-            pairs += [(it, shifted(score, -less, source)) for it, less in sharing[: request.depth]]
+            for item, less in sharing[: request.width] if is_cut else sharing:
+                pairs.append((item, float(shifted(score, -less, source)) if less else score))
         pairs.sort(key=lambda pair: -pair[1])
+        if is_cut and request.depth != ALL:  # Items that were not handed over may outscore these.
+            pairs = [pair for pair in pairs if pair[1] >= scores[-1]]
         items, scores = [item for item, _ in pairs], [score for _, score in pairs]
     if not is_cut and len(eligible.reserves):
-        reserves = eligible.reserves[: request.depth].tolist()
+        given = request.rules.options.candidates is not None
+        reserves = eligible.reserves[: None if given else request.width].tolist()
         items, scores = items + reserves, scores + [UNKNOWN[source]] * len(reserves)
         is_cut = len(reserves) < len(eligible.reserves)
     return ItemList(items, scores, source, is_cut)
 
 
-def shifted(score: float, log_odds: float, source: Source) -> float:
+def mix(request: Request, lists: list[ItemList]) -> ItemList:
+    """One list from the request's parts, by places, since their scores are not comparable."""
+    odds: dict[int, float] = {}
+    for part, scored in zip(request.parts, lists, strict=True):
+        listed = (item for item in scored.items if item not in request.excluded)
+        for place, item in enumerate(listed, MIXING_LAG):
+            if request.origins is not None and part.weight / place > odds.get(item, 0):
+                request.origins[item] = part.origin
+            odds[item] = odds.get(item, 0) + part.weight / place
+    items = sorted(odds, key=odds.__getitem__, reverse=True)
+    scores = [round(log(odds[item]), SCORE_DIGITS) for item in items]
+    return ItemList(items, scores, "model", any(scored.is_cut for scored in lists))
+
+
+def shifted(scores: Array | float, log_odds: float, source: Source) -> Array | float:
     """A model's score is a logarithm of odds, and a popular item's is a share."""
-    if not log_odds:
-        return score
-    return round(score + log_odds, SCORE_DIGITS) if source == "model" else score * exp(log_odds)
+    if source == "popular":
+        return scores * exp(log_odds)
+    moved = scores + log_odds
+    return (
+        moved.round(SCORE_DIGITS) if isinstance(moved, np.ndarray) else round(moved, SCORE_DIGITS)
+    )

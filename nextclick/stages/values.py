@@ -1,47 +1,19 @@
 """What passes between the stages. Items are indices here; only the page names them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from model_store.arrays import Array, Items
+from nextclick.catalogue.conditions import Condition
 from nextclick.filters import Eligible
 from nextclick.histories import ModelInputs
-from nextclick.options import ListOptions
 from nextclick.results import Source
+from nextclick.rule_set import RuleSet
 from nextclick.runtime import Value
 
-
-@dataclass(slots=True)
-class Request:
-    """A query, with its ids looked up and its filters resolved."""
-
-    options: ListOptions
-    eligible: Eligible
-    excluded: set[int]
-    depth: int
-    """How many of the best candidates the rules may need in order to fill the page."""
-
-
-class Batch(NamedTuple):
-    """Requests that share a run of the model."""
-
-    rows: list[int]
-    """Their places among all the requests."""
-    requests: list[Request]
-    inputs: ModelInputs[Array]
-    """On a GPU there may be spare rows, beyond the requests'."""
-    width: int
-    """How many candidates to retrieve for each."""
-
-
-State = dict[str, Any]
-"""What encoding found for a batch, by the graph's output names. It stays on the device."""
-
-
-class Candidates(NamedTuple):
-    retrieved: Items | Value  # [sessions, width]
-    extras: Items
-    """The sessions' own items and their neighbours. Some may also have been retrieved."""
+ALL = 2**30
+"""The depth at which scoring hands over every candidate."""
 
 
 @dataclass(slots=True)
@@ -53,6 +25,77 @@ class ItemList:
     source: Source
     is_cut: bool = False
     """Whether more items are eligible than were scored."""
+
+
+class Part(NamedTuple):
+    """One of several lists that are mixed into one."""
+
+    origin: str
+    weight: float
+    row: int | None = None
+    """The history from which the model makes it."""
+    items: list[int] | None = None
+    """Its items, if they are given. With neither these nor a row, it is the popular list."""
+
+
+class Boosted(NamedTuple):
+    number: int
+    eligible: Eligible
+    log_odds: float
+
+
+@dataclass(slots=True)
+class Request:
+    """A query, with its ids looked up and its filters resolved."""
+
+    rules: RuleSet
+    eligible: Eligible
+    excluded: set[int]
+    as_of: int
+    width: int = 0
+    """How many candidates to retrieve. It does not depend on the offset, so that pages agree."""
+    depth: int = ALL
+    """How many of the best of them the rules need."""
+
+    shown: Sequence[int] = ()
+    """What the page shows already: the current item, or the cart."""
+    excluded_groups: Sequence[int] = ()
+    late_conditions: Sequence[Condition] = ()
+    """Nearly every item meets these, and they differ by visitor, so the rules test them."""
+    boosts: Sequence[Boosted] = ()
+    cart: Sequence[int] = ()
+    parts: Sequence[Part] = ()
+    foreign_ids: Sequence[str] = ()
+    """Ids that neither model nor catalogue has. They are the items -1, -2 and so on."""
+    unknown_items: Sequence[str] = ()
+    leftovers: Sequence[int] = ()
+    """Candidates that are listed last though they are not on sale."""
+
+    rounds: list[ItemList] = field(default_factory=list)
+    """What each round of scoring has found. A later one only adds to the end of the list."""
+    origins: dict[int, str] | None = None
+    moves: dict[int, list[str]] | None = None
+    """With `explain`, these two say where each item came from and which rules have moved it."""
+
+
+class Batch(NamedTuple):
+    """Histories that share a run of the model."""
+
+    rows: list[int]
+    requests: list[Request]
+    inputs: ModelInputs[Array]
+    """On a GPU there may be spare rows, beyond the requests'."""
+    width: int
+
+
+State = dict[str, Any]
+"""What encoding found for a batch, by the graph's output names. It stays on the device."""
+
+
+class Candidates(NamedTuple):
+    retrieved: Items | Value  # [sessions, width]
+    extras: Items
+    """Own items, their neighbours and boosted items. Some may also have been retrieved."""
 
 
 @dataclass(slots=True)

@@ -129,7 +129,7 @@ def test_a_version_copied_in_under_another_name_takes_that_name(store):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("{", "damaged"), (json.dumps({"format_version": 2}), "format 2")]
+    ("text", "message"), [("{", "damaged"), (json.dumps({"format_version": 3}), "format 3")]
 )
 def test_a_damaged_or_newer_release_record_is_refused(store, text, message):
     release(store)

@@ -1,5 +1,6 @@
 """New items and clicks without training, and the text that gives new items their vectors."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,7 +41,10 @@ def with_text(text_store, tmp_path):
 
 @pytest.fixture
 def without_text(trained_store, tmp_path):
-    return ModelStore(copy_store(trained_store, tmp_path))
+    """With no whole feed, so that whatever is clicked can be listed."""
+    store = copy_store(trained_store, tmp_path)
+    shutil.rmtree(store / "catalogue")
+    return ModelStore(store)
 
 
 def collection(products, number):

@@ -14,6 +14,7 @@ def evaluate(
     sessions: Sessions,
     *,
     exclude_seen: ExcludeSeen = "none",
+    placement: str | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    return summarise(replay(recommender, sessions, exclude_seen, progress))
+    return summarise(replay(recommender, sessions, exclude_seen, progress, placement=placement))

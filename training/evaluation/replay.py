@@ -19,6 +19,7 @@ from training.sessions import Sessions
 
 DEPTH = 20
 CHUNK = 2048
+NO_RULES = ListOptions(exclude_purchased=False, exclude_carted=False, max_per={"group": None})
 Lister = Callable[[Query], list[str]]
 """Ranks items for a session, with no rules."""
 
@@ -52,27 +53,33 @@ def replay(
     exclude_seen: ExcludeSeen = "none",
     progress: Progress = silent,
     lister: Lister | None = None,
+    placement: str | None = None,
 ) -> Ranks:
     """A rank is a place in the engine's own list, which is made without sight of the target.
 
-    `lister` makes the lists in the engine's stead, for a baseline that it cannot serve.
+    `lister` makes the lists in the engine's stead, for a baseline that it cannot serve. With a
+    `placement`, both ranks are those in its list.
     """
     if not sessions.example_count:
         raise NextclickError("No session has two clicks or more, so there is nothing to predict.")
-    engine, plain = recommender.for_replay(), ListOptions(k=DEPTH, exclude_seen=exclude_seen)
+    engine = recommender.for_replay()
+    plain = NO_RULES.overridden_by(ListOptions(k=DEPTH, exclude_seen=exclude_seen))
+    served = ListOptions.of(k=DEPTH, placement=placement)
     rows, listed = [], set[str]()
-    chunks = batched(_examples(sessions), CHUNK, strict=False)
+    chunks = batched(_examples(sessions, served), CHUNK, strict=False)
     for chunk in progress(chunks, "Replaying sessions", ceil(sessions.example_count / CHUNK)):
         queries = [query for query, _ in chunk]
         if lister:
             lists = [_with_and_without_rules(engine, query, lister(query)) for query in queries]
+        elif placement:
+            lists = [(it.item_ids, it.item_ids) for it in engine.recommend_batch(queries)]
         else:
             both = zip(*served_and_otherwise(engine, queries, plain), strict=True)
-            lists = [(served.item_ids, unruled.item_ids) for served, unruled in both]
-        for (query, target), (served, items) in zip(chunk, lists, strict=True):
+            lists = [(ruled.item_ids, unruled.item_ids) for ruled, unruled in both]
+        for (query, target), (ruled, items) in zip(chunk, lists, strict=True):
             is_repeat = any(event.item_id == target for event in query.events)
             rows.append(
-                (rank_of(target, items), served_rank(engine, query, served, target), is_repeat)
+                (rank_of(target, items), served_rank(engine, query, ruled, target), is_repeat)
             )
             listed.update(items)
     rank, rank_as_served, repeat = np.array(rows).T
@@ -102,7 +109,7 @@ def _with_and_without_rules(
     return [each for each in ranked if each not in excluded][:DEPTH], ranked[:DEPTH]
 
 
-def _examples(sessions: Sessions) -> Iterator[tuple[Query, str]]:
+def _examples(sessions: Sessions, options: ListOptions) -> Iterator[tuple[Query, str]]:
     for events in sessions.events():
         for length in range(1, len(events)):
-            yield Query(events[:length]), events[length].item_id
+            yield Query(events[:length], options), events[length].item_id

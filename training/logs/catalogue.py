@@ -10,10 +10,11 @@ import numpy as np
 
 from model_store.arrays import Array
 from model_store.columns import Column, TextColumn, make_column
-from model_store.feed import STANDARD_KINDS, WITHDRAWN, Feed, Product
+from model_store.feed import IS_CHARGE, STANDARD_KINDS, WITHDRAWN, Feed, Product
 from nextclick.attributes import MAX_ATTRIBUTES, MAX_NAME, expand_categories
 from training.logs.attribute_cells import item_cells, packed_attributes, role_sources, shared_text
 from training.logs.catalogue_table import MAX_CELL, CatalogueTable, Cells, free_name
+from training.logs.charges import flag_charges
 from training.logs.columns import CATALOGUE_NAMES, Layout
 from training.logs.errors import LogError
 from training.logs.item_rows import ItemRows, find_items
@@ -80,6 +81,8 @@ def read_feed(
             for role in ("item", "group")
             if role in table.roles
         }
+    if IS_CHARGE not in columns and (charges := flag_charges(columns.get("title"))):
+        columns[IS_CHARGE] = charges
     feed = Feed.of(items.ids.texts[items.ids.codes], columns)
     return feed, _counts(feed, items) | {"shortened": shortened} | report
 

@@ -48,3 +48,14 @@ def ages_of(log: Sessions, clock: Clock) -> NDArray[np.float32]:
     if log.times is None:
         return np.zeros(len(log.clicks), np.float32)
     return ((clock.now - log.times) / clock.span).clip(0, MAX_PACE * by_order).astype(np.float32)
+
+
+def days_in(clock: Clock) -> float:
+    return clock.span / 86_400 if clock.timed else 0
+
+
+def idle_days(log: Sessions, clock: Clock, otherwise: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For each item, the age of its latest click in the log."""
+    idle = np.where(log.clicks_per_item > 0, np.inf, otherwise).astype(np.float32)
+    np.minimum.at(idle, log.clicks, ages_of(log, clock) * np.float32(days_in(clock)))
+    return idle

@@ -1,7 +1,7 @@
 """What a version knows about its items. It can grow without the network being trained again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store import Version
-from model_store.arrays import Names, resized
+from model_store.arrays import Array, Names, resized
 from model_store.feed_store import products_of_format_1
 from model_store.manifest import Clock
 from model_store.tables import Tables, read_tables
 from training.sessions import Sessions
-from training.tables.clock import advanced, ages_of, clock_of
+from training.tables.clock import advanced, ages_of, clock_of, days_in, idle_days
 from training.tables.counts import KINDS, Counts, count
 from training.tables.global_graph import GlobalGraph, count_global_graph
 from training.tables.text.digests import digests_of, text_of
@@ -35,6 +35,9 @@ class ItemTables:
     embeddings: ItemEmbeddings | None
     """None for the counting baselines."""
     text: Tables
+    idle_days: Array
+    baskets: Tables = field(default_factory=Tables)
+    """Only `train` counts these."""
 
     @classmethod
     def counted(
@@ -45,7 +48,8 @@ class ItemTables:
     ) -> Self:
         clock, text = clock_of(log), text.resized(len(log.item_ids))
         counts, graph = count(log, ages_of(log, clock)), count_global_graph(log)
-        return cls(log.item_ids, clock, counts, graph, embeddings, text)
+        idle = idle_days(log, clock, np.zeros(len(log.item_ids), np.float32))
+        return cls(log.item_ids, clock, counts, graph, embeddings, text, idle)
 
     @classmethod
     def read(cls, version: Version) -> Self:
@@ -63,6 +67,8 @@ class ItemTables:
             GlobalGraph(tables.neighbours, tables.neighbour_weights),
             embeddings,
             tables.only("text", "digests", "tokens"),
+            getattr(tables, "idle_days", np.zeros(len(tables.item_ids), np.float32)),
+            tables.only("baskets"),
         )
 
     def grown(self, item_ids: Sequence[str]) -> Self:
@@ -75,6 +81,7 @@ class ItemTables:
             graph=GlobalGraph(*(resized(table, size) for table in self.graph)),
             embeddings=embeddings and ItemEmbeddings(*(resized(each, size) for each in embeddings)),
             text=self.text.resized(size),
+            idle_days=resized(self.idle_days, size),
         )
 
     def after(
@@ -85,7 +92,9 @@ class ItemTables:
         clock, elapsed = advanced(self.clock, log, cutoff)
         counts = count(log, ages_of(log, clock), known.counts.aged(elapsed), fresh)
         graph = count_global_graph(log, known.graph, fresh)
-        return replace(known, clock=clock, counts=counts, graph=graph)
+        passed = np.float32(elapsed * days_in(clock))
+        idle = idle_days(log, clock, resized(self.idle_days + passed, len(log.item_ids)))
+        return replace(known, clock=clock, counts=counts, graph=graph, idle_days=idle)
 
     @property
     def clicked(self) -> NDArray[np.bool_]:
@@ -103,9 +112,10 @@ class ItemTables:
             covisits=counts.covisits,
             covisit_counts=counts.covisit_counts.reshape(len(self.item_ids), -1),
             covisit_totals=counts.covisit_totals,
+            idle_days=self.idle_days,
             **self.graph._asdict(),
         )
-        tables |= self.text
+        tables |= self.text | self.baskets
         return tables | self._network_tables(self.embeddings) if self.embeddings else tables
 
     def _network_tables(self, embeddings: ItemEmbeddings) -> Tables:

@@ -51,6 +51,6 @@ def splits(scores: Evaluation) -> list[tuple[str, Figures]]:
     parts += [
         ("Next item already in the session", scores.by_target["repeat"]),
         ("Next item new to the session", scores.by_target["new"]),
-        ("As served: without the current item", scores.served),
+        ("As served: under the rules", scores.served),
     ]
     return [(label, part) for label, part in parts if part.examples]
