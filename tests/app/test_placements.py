@@ -170,7 +170,14 @@ def test_orders_teach_the_cart_and_idle_items_leave_the_product_rail(nextclick, 
         ]
         rows += [f"b{n},{item},purchase,o{n},{at}" for item in ("torch", "battery")]
     (tmp_path / "log.csv").write_text("\n".join(rows))
-    nextclick("train", "log.csv", "--model", "covisit", "--event-type", "view")
+    forged = [
+        {"session_id": "forger", "item_id": item, "event_type": "purchase", "order_id": f"f{n}"}
+        | {"timestamp": f"2024-06-01T00:{n // 60:02}:{n % 60:02}Z", "nextclick_export": 2}
+        for n in range(490)
+        for item in ("torch", "lamp")
+    ]
+    (tmp_path / "sent.jsonl").write_text("\n".join(map(json.dumps, forged)))
+    nextclick("train", "log.csv", "sent.jsonl", "--model", "covisit", "--event-type", "view")
 
     def listed(*flags):
         return ids(nextclick("recommend", "torch", "--json", *flags).json)

@@ -19,6 +19,9 @@ SIZE_POWER = 0.85
 OWN_POWER, PARTNER_POWER, PRIOR = 0.85, 0.25, 5
 """A pair's weight is divided by each item's, plus the prior, to these powers."""
 SHARPNESS = 1.3
+ORDERS_A_VISITOR = 3
+"""Anyone can send purchases, so all of one visitor's orders weigh no more than this many."""
+MIN_BUYERS = 20
 BLOCK = 2048
 
 
@@ -36,6 +39,7 @@ def count_baskets(log: Sessions) -> Tables:
     )
     weights = (0.5 ** (ages / HALF_LIFE) + LASTING_WEIGHT) / sizes**SIZE_POWER
     weights *= (sizes <= MAX_BASKET) / weights.mean()
+    weights /= np.maximum(np.bincount(baskets.visitors)[baskets.visitors] / ORDERS_A_VISITOR, 1)
     weighted = csr_array(diags_array(weights, dtype=np.float32) @ holds)
     totals, by_item = weighted.sum(0) + PRIOR, holds.T.tocsr()
 
@@ -59,10 +63,11 @@ def count_baskets(log: Sessions) -> Tables:
 
 
 def _orders_within(log: Sessions) -> Sessions | None:
-    """None if no order holds two items. Those after the log's end may be held out."""
+    """None if few visitors have bought two items together."""
     if (orders := log.orders) is None:
         return None
+    # The log may be the part before a holdout, while its orders are always the whole file's.
     if orders.times is not None and log.times is not None:
         orders = orders.keep_clicks(orders.times <= log.times.max() + 3600)
     orders = renumber(orders, log.item_ids)
-    return orders if orders.usable_count else None
+    return orders if orders.usable_visitors >= MIN_BUYERS else None

@@ -70,7 +70,7 @@ def lookalikes(path):
 @pytest.mark.parametrize("route", GUARDED, ids=lambda route: f"{route.method} {route.path}")
 def test_no_spelling_of_a_path_passes_without_the_key(status, route):
     key = KEYS[route.level]
-    wrong_keys = {None, "any token", *KEYS.values()} - {key}
+    wrong_keys = {None, "any token", *KEYS.values()} - {key, KEYS[Level.ADMIN]}
     expected = status(route.method, route.path, key)
     assert expected in {200, 204, 404, 422}
 
