@@ -1,5 +1,6 @@
 """The `nextclick` command, and a small simulated shop and its model for the whole run."""
 
+from model_store.disk import exclusive_lock
 import json
 import os
 import sys
@@ -67,11 +68,14 @@ def shop_products(simulated_shop):
 @pytest.fixture(scope="session")
 def trained_store(shop_log, shop_products, tmp_path_factory):
     """Shared: a test that writes to the store takes a copy."""
-    from training.train import train
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with exclusive_lock(folder / "training.lock"):  # The first test process trains it for both.
+        if (store := ModelStore(folder / "trained")).live() is None:
+            from training.train import train
 
-    store = ModelStore(tmp_path_factory.mktemp("trained"))
-    options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
-    assert train(shop_log, store, options, items=FeedFile.of_products(shop_products)).promoted
+            options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
+            assert train(shop_log, store, options, items=FeedFile.of_products(shop_products)).promoted
     return store.root
 
 

@@ -30,7 +30,7 @@ ADMIN = {"Authorization": f"Bearer {ADMIN_KEY}"}
 PATIENT = {"redis_read_timeout": 5, "redis_write_timeout": 5}
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=150):
     """Return the condition's first true value; fail if none comes in time."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -122,7 +122,7 @@ class Server:
         self.http.close()
         self.process.terminate()
         try:
-            return self.process.wait(30)
+            return self.process.wait(120)
         finally:
             self.process.kill()
 

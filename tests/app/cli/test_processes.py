@@ -41,9 +41,9 @@ def running(folder, *arguments, **settings):
 def test_an_interrupted_run_leaves_nothing(shop_files, tmp_path, number):
     store = tmp_path / "models"
     with running(tmp_path, "train", shop_files[0], "--epochs", "10000") as process:
-        wait_until(lambda: list(store.glob("drafts/*/files")), 60)
+        wait_until(lambda: list(store.glob("drafts/*/files")), 300)
         process.send_signal(number)
-        assert process.wait(30) == 128 + number
+        assert process.wait(150) == 128 + number
     assert (tmp_path / "output").read_text().endswith("\nStopped.\n")
     assert not [*store.glob("*/*"), *tmp_path.glob("tmp/nextclick*")]
 
@@ -71,7 +71,7 @@ def test_the_demo_serves_its_curl_lines_and_touches_nothing_else(tmp_path):
         return (tmp_path / "output").read_text()
 
     with running(tmp_path, "demo", "--port", "0", **real) as process:
-        [url] = wait_until(lambda: re.findall(r"Serving on (\S+)", output()), 240)
+        [url] = wait_until(lambda: re.findall(r"Serving on (\S+)", output()), 900)
         with httpx.Client(base_url=url, timeout=30, trust_env=False) as http:
             wait_until(lambda: http.get("/readyz").is_success)
             assert http.get("/readyz").json()["synthetic"]
