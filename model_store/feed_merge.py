@@ -138,7 +138,8 @@ class Merge:
             [ours], [theirs] = model_ids.names([1]), self.new.item_ids.names([1])
             return (
                 f"Only {changes.known:,} of its {changes.items:,} ids, such as {theirs!r}, are "
-                f"among the model's {modelled:,}, such as {ours!r}. Is it the right id column?"
+                f"among the model's {modelled:,}, such as {ours!r}. If another column has those "
+                "ids, name it with --items-column item=COLUMN."
             )
         return None
 

@@ -1,6 +1,5 @@
 """The `nextclick` command, and a small simulated shop and its model for the whole run."""
 
-from model_store.disk import exclusive_lock
 import json
 import os
 import sys
@@ -11,7 +10,9 @@ import pytest
 
 from app.cli import main
 from model_store import ModelStore
+from model_store.disk import exclusive_lock
 from model_store.feed_store import FeedFile
+from tests.app.servers import SHARED_STORE
 from training.options import NO_TEXT_ENCODER, TrainOptions
 from training.sessions.simulator import simulate
 
@@ -71,11 +72,13 @@ def trained_store(shop_log, shop_products, tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with exclusive_lock(folder / "training.lock"):  # The first test process trains it for both.
-        if (store := ModelStore(folder / "trained")).live() is None:
+        if (store := ModelStore(folder / SHARED_STORE)).live() is None:
             from training.train import train
 
             options = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
-            assert train(shop_log, store, options, items=FeedFile.of_products(shop_products)).promoted
+            assert train(
+                shop_log, store, options, items=FeedFile.of_products(shop_products)
+            ).promoted
     return store.root
 
 

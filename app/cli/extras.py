@@ -10,7 +10,9 @@ from model_store.errors import NextclickError
 # Each module that a kind of work needs, and the extra that brings it.
 RUNTIME = {"onnxruntime": "cpu"}
 READER = dict.fromkeys(["duckdb", "python_calamine"], "train")
-TRAINER = RUNTIME | READER | dict.fromkeys(["torch", "onnx", "safetensors", "jinja2"], "train")
+TRAINER = (
+    RUNTIME | READER | dict.fromkeys(["torch", "onnx", "safetensors", "scipy", "jinja2"], "train")
+)
 
 
 def require(modules: dict[str, str]) -> None:

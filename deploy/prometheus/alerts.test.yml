@@ -77,6 +77,7 @@ tests:
     interval: 1m
     input_series:
       - {series: nextclick_model_refused, values: 1x40}
+      - {series: nextclick_feed_refused, values: 1x40}
       - {series: nextclick_model_age_seconds, values: 260000x40}
       - {series: nextclick_unknown_items_total, values: 0+21x40}
       - {series: 'nextclick_events_total{outcome="stored"}', values: 0+100x40}
@@ -84,6 +85,7 @@ tests:
       - eval_time: 40m
         expr: *firing
         exp_samples:
+          - {labels: '{alertname="NextclickFeedRefused"}', value: 1}
           - {labels: '{alertname="NextclickModelRefused"}', value: 1}
           - {labels: '{alertname="NextclickModelStale"}', value: 1}
           - {labels: '{alertname="NextclickUnknownItems"}', value: 1}

@@ -1,6 +1,7 @@
-"""How alike items are, for diversity: by the words of their titles, or else by their vectors."""
+"""How alike items are, for diversity: by the phrases of their titles, or else by their vectors."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -13,6 +14,8 @@ from nextclick.catalogue.stand_ins import StandIns
 WIDTH = 256
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
 """Chinese and Japanese put no spaces between words, so each of their characters counts as one."""
+WORD_WEIGHT = 0.4
+"""Of a word, against a pair of neighbouring words."""
 CACHED_TITLES = 8192
 
 
@@ -34,10 +37,18 @@ class Likeness:
         if (vector := self._by_title.get(code)) is None:
             if len(self._by_title) >= CACHED_TITLES:
                 self._by_title = {}
-            vector = np.zeros(WIDTH, np.float32)
-            words = set(WORD.findall((self._columns.value("title", item) or "").casefold()))
-            for word in words:  # Signs make words that share a place cancel out on average.
-                place, is_positive = divmod(xxh3_64_intdigest(word.encode()) % (2 * WIDTH), 2)
-                vector[place] += (1 if is_positive else -1) / len(words) ** 0.5
-            self._by_title[code] = vector
+            vector = self._by_title[code] = _title_vector(self._columns.value("title", item) or "")
         return vector
+
+
+def _title_vector(title: str) -> Array:
+    """Variants share phrases, as in "lunch bag", while a range's products share single words."""
+    words = WORD.findall(title.casefold())
+    features = dict.fromkeys(words, WORD_WEIGHT) | dict.fromkeys(
+        map(" ".join, pairwise(words)), 1.0
+    )
+    vector = np.zeros(WIDTH, np.float32)
+    for feature, weight in features.items():  # Signs make those that share a place cancel out.
+        place, is_positive = divmod(xxh3_64_intdigest(feature.encode()) % (2 * WIDTH), 2)
+        vector[place] += weight if is_positive else -weight
+    return vector / (np.linalg.norm(vector) or 1)

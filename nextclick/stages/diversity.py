@@ -9,7 +9,7 @@ from nextclick.results import Source
 
 POOL = 160
 """Only this many of the best items are reordered. The others follow them."""
-UNALIKE, ALIKE = 0.25, 0.75
+UNALIKE, ALIKE = 0.15, 0.6
 """Cosines up to the first cost nothing, and from the second on the full price."""
 PRICE = 6.0
 """At a diversity of one half, each look-alike above an item costs it this much in log odds."""

@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import mkdtemp
 from urllib.parse import quote
 
 import httpx
@@ -24,6 +25,7 @@ from app.storage.private_redis import find_server
 from model_store import ModelStore
 
 NEXTCLICK = [sys.executable, "-c", "from app.cli import main; main()"]
+SHARED_STORE = "trained"
 ADMIN_KEY = "admin-secret"
 ADMIN = {"Authorization": f"Bearer {ADMIN_KEY}"}
 # Test machines stall, and only the tests of faults want that taken for a slow Redis.
@@ -87,10 +89,12 @@ def environment(**settings):
 class Server:
     """`with Server(store, folder, workers=2) as server`: keywords are settings, None the default.
 
-    Its log goes in `folder`. Without `redis_url` it writes to the store: give it a `copy_store`.
+    Its log goes in `folder`. A server writes to its store, so it gets a copy of the shared one.
     """
 
     def __init__(self, store, folder, *, command=(*NEXTCLICK, "serve"), ready=True, **settings):
+        if Path(store).name == SHARED_STORE:
+            store = copy_store(store, Path(mkdtemp(dir=folder)))
         self.store = Path(store)
         self._command, self._wait_for_ready = command, ready
         self._log = Path(folder) / f"serve-{time.monotonic_ns()}.log"

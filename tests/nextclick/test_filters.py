@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from model_store import ModelStore
 from model_store.feed import Feed, Product
 from model_store.tables import Tables
-from nextclick import ListOptions, Query, Recommender, filters
+from nextclick import Query, Recommender, filters
 from nextclick.catalogue import Catalogue
+from nextclick.catalogue.conditions import Condition
 from nextclick.options import QueryError
 from nextclick.own_process import in_own_process
 from nextclick.rank_metrics import overlap
@@ -158,8 +159,8 @@ def test_a_walk_and_a_scan_keep_to_the_filter(large, probes):
 
 def test_the_sets_kept_for_later_are_bounded_by_their_members(large, monkeypatch):
     monkeypatch.setattr(filters, "CACHED_MEMBERS", 0)
-    fresh = with_catalogue(copy(large)).resolver
-    asked = [ListOptions.of(categories=["half", str(n)]) for n in range(8)]
+    fresh = with_catalogue(copy(large)).resolver.filters
+    asked = [(Condition("categories", "in", ("half", str(n))),) for n in range(8)]
     resolved = [fresh.eligible(query) for query in asked]
     assert fresh.eligible(asked[-2]) is resolved[-2]
     assert fresh.eligible(asked[0]) is not resolved[0]

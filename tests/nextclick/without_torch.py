@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from model_store.tables import Tables
-from nextclick import ListOptions, Recommender
+from nextclick import Recommender
 from nextclick.catalogue import Catalogue
 
 
@@ -22,7 +22,7 @@ def best_items_found(folder, manifest):
     from nextclick.retrieval.index import IndexSearch
 
     engine = Recommender(folder, manifest, exact=True)
-    vectors, allowed = engine.tables.vectors, engine.resolver.eligible(ListOptions()).allowed
+    vectors, allowed = engine.tables.vectors, engine.resolver.filters.eligible(()).allowed
     neighbours, near = np.zeros_like(engine.tables.neighbours), np.zeros((40, 1), np.int32)
     queries = np.random.default_rng(1).normal(size=(40, 128)).astype(np.float32)
     best, second = allowed.items[np.argsort(-queries @ vectors[allowed.items].T)[:, :2]].T

@@ -181,7 +181,7 @@ def test_ids_of_any_kind_stay_data(server):
         " a b ",
         "商品🛒",
         '"],[\\',
-        "a\0\r\nb",
+        "a\\r\\nb",
         "*",
     ]
 

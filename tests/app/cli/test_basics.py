@@ -69,7 +69,7 @@ def test_simulate_writes_a_shop_that_reads_as_synthetic(nextclick):
         ("evaluate missing.csv", "nextclick train"),
         ("serve", "nextclick train"),
         ("serve --workers 0", "--workers or NEXTCLICK_WORKERS"),
-        ("models rollback", "no earlier release"),
+        ("models rollback", "no live model"),
     ],
 )
 def test_an_error_is_one_line_that_says_what_to_do(nextclick, command, advice):

@@ -70,8 +70,8 @@ def test_evaluate_and_refresh_keep_to_the_versions_event_types(nextclick, tmp_pa
     assert nextclick("evaluate", log(*viewed), "--json").json["examples"] == 400
 
     assert nextclick("refresh", log(*viewed, ("d", "view")), "--json").json["promoted"]
-    catalogue = Recommender.load("models").catalogue
-    assert ("c" in catalogue, "d" in catalogue) == (False, True)
+    known = Recommender.load("models").item_ids
+    assert ("c" in known, "d" in known) == (False, True)
 
 
 def test_recommend_gives_the_engines_list_with_titles(nextclick, trained_store, shop_products):
@@ -82,14 +82,16 @@ def test_recommend_gives_the_engines_list_with_titles(nextclick, trained_store, 
     expected = recommender.recommend([clicked.item_id], 3, **filters)
     command = ["recommend", "nonesuch", clicked.item_id, "-k", 3, "--store", trained_store]
     command += ["--exclude", other.item_id, "--category", category]
-    assert nextclick(*command, "--json").json == expected.as_reply() | {"recommendation_id": None}
+    assert nextclick(*command, "--json").json == expected.as_reply() | {
+        "unknown_items": ["nonesuch"]
+    }
     shown = nextclick(*command)
     assert clicked.title in shown.out
     assert recommender.catalogue.title(expected.item_ids[2]) in shown.out
     assert "nonesuch" in shown.err
 
 
-@pytest.mark.parametrize(("flags", "advice"), [("-k 0", "k: "), ("--explain", "corgi")])
+@pytest.mark.parametrize(("flags", "advice"), [("-k 0", "k: "), ("--fields cost", "cost")])
 def test_recommend_refuses_what_the_model_cannot_do(nextclick, trained_store, flags, advice):
     result = nextclick("recommend", "sku-1", "--store", trained_store, *flags.split(), status=1)
     assert advice in result.err
@@ -103,7 +105,7 @@ def test_recommend_never_loads_torch(trained_store):
 
 def test_exported_events_read_back_as_they_were_stored(nextclick, store, tmp_path):
     with Server(store, tmp_path) as server:
-        server.click("visitor", "007", " b", "007", "None")
+        server.click("visitor", "007", " b", "007", "NA")
         first = nextclick("events", "export", "exports", "--store", store, "--json").json
         late = {"item_id": "earlier", "type": "view", "timestamp": time.time() - 600}
         server.post_events("visitor", [late, {"item_id": "last"}]).raise_for_status()

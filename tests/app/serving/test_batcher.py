@@ -8,7 +8,7 @@ from nextclick.options import QueryError
 def test_one_bad_query_does_not_fail_its_batch(trained_store):
     engine = Recommender.load(trained_store)
     first, second = engine.recommend([], k=2).item_ids
-    queries = [Query([first]), Query([first], explain=True), Query([second])]
+    queries = [Query([first]), Query([first], placement="none-such"), Query([second])]
 
     async def submit_together():
         scorer = AdaptiveBatcher()

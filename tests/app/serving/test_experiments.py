@@ -55,7 +55,7 @@ def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, sh
         server.click(f"live {number}", *clicks[:3])
         for item in clicks[3:]:
             server.click(f"live {number}", item)
-        server.post_events(f"live {number}", {"item_id": popular[0], "type": "cart"})
+        server.post_events(f"live {number}", {"item_id": popular[0], "type": "wishlist"})
         server.post_events(f"live {number}", {"item_id": "late", "timestamp": time.time() - 3600})
 
     sampled = sum(map(len, expected.values()))
@@ -69,12 +69,12 @@ def test_live_hit_rate_is_that_of_the_lists_before_each_click(server, engine, sh
 
 
 def test_events_of_other_types_are_stored_and_skipped(server, engine):
-    untyped, viewed, bought = engine.recommend([], k=3).item_ids
-    events = [{"item_id": bought, "type": "order"}, {"item_id": viewed, "type": "View"}]
+    untyped, viewed, wished = engine.recommend([], k=3).item_ids
+    events = [{"item_id": wished, "type": "wishlist"}, {"item_id": viewed, "type": "View"}]
 
-    only_order = server.post_events("types", events[0], k=20).json()
+    only_wish = server.post_events("types", events[0], k=20).json()
     reply = server.post_events("types", [{"item_id": untyped}, events[1], events[0]], k=20).json()
 
-    assert only_order["source"] == "popular"
+    assert only_wish["source"] == "popular"
     assert ids(reply) == engine.recommend([untyped, viewed]).item_ids
-    assert server.history("types") == [bought, untyped, viewed, bought]
+    assert server.history("types") == [wished, untyped, viewed, wished]

@@ -1,10 +1,10 @@
 import json
 import re
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import httpx
 import pytest
 
 from model_store import ModelStore
@@ -51,13 +51,19 @@ def traffic(server, session_id):
         asking.result()
 
 
+def on_new_connections(server, session_id):
+    """So many that they reach every worker."""
+    url = f"{server.url}/sessions/{session_id}/recommendations"
+    return [httpx.get(url, trust_env=False, timeout=30).json() for _ in range(40)]
+
+
 def test_workers_switch_with_sessions_and_stock_intact_and_let_the_old_version_go(server):
     store = ModelStore(server.store)
     old, new = store.live(), republish(server.store)
     server.click("swap", ids(server.recommend("nobody"))[0])
     sold_out, *expected = ids(server.recommend("swap", k=21))
     server.set_available(False, sold_out)
-    time.sleep(2)  # The promised time for it to reach every worker.
+    wait_until(lambda: all(sold_out not in ids(it) for it in on_new_connections(server, "swap")))
 
     with traffic(server, "swap") as replies:
         wait_until(lambda: replies)

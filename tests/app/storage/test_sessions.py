@@ -209,9 +209,9 @@ def test_an_event_whose_reply_is_lost_is_not_sent_again(storage):
 
 
 def test_data_of_a_newer_format_is_refused_by_name(storage):
-    storage.redis.set(keys.FORMAT, 2)
+    storage.redis.set(keys.FORMAT, 9)
 
-    with pytest.raises(RedisUnsuitable, match="format 2"):
+    with pytest.raises(RedisUnsuitable, match="format 9"):
         storage.run(storage.database.check_again())
     with pytest.raises(RedisUnavailable):
         storage.append("s", Event("x"))

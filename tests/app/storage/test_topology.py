@@ -36,7 +36,7 @@ def cluster_node(folder, *, owns_all=True):
 
 @pytest.mark.parametrize("shards", range(2, 17))
 def test_buckets_spread_evenly_over_even_shards(shards):
-    slots = [key_slot(keys.log(bucket).encode()) for bucket in keys.CLUSTER_BUCKETS[2]]
+    slots = [key_slot(keys.log(bucket).encode()) for bucket in keys.CLUSTER_BUCKETS[3]]
 
     loads = Counter(slot * shards // 16384 for slot in slots)
 
@@ -59,7 +59,7 @@ def test_a_cluster_is_found_again_after_every_node_has_changed_address(tmp_path,
         storage.run(storage.database.check_again())
 
         assert storage.items("s") == ["b"]
-        assert new.client.get(keys.FORMAT) == "2"
+        assert new.client.get(keys.FORMAT) == "3"
         with pytest.raises(RedisUnsuitable, match="only database 0"):
             connect(new, f"{new.url}/1")
 
@@ -146,4 +146,4 @@ def test_data_of_format_1_opens_whole(tmp_path, connect, start, buckets, has_for
         rows = exported_rows(tmp_path / "out")
         assert [row["item_id"] for row in rows] == ["waiting", "future", "next"]
         assert rows[1]["timestamp"] < time.strftime("%FT%T", time.gmtime(time.time() + 1))
-        assert redis.client.get("nc:format") == "1"
+        assert redis.client.get("nc:format") == "2"

@@ -11,7 +11,6 @@ from safetensors.torch import load_file
 
 from nextclick import Query, Recommender
 from nextclick.histories import ModelInputs
-from nextclick.options import QueryError
 from tests.app.servers import Server, copy_store
 from training.export.check import as_tensors
 from training.fitting.plan import CHECKPOINT_FILE
@@ -106,8 +105,7 @@ def test_unknown_items_are_skipped_and_old_clicks_forgotten(engine, ring, sessio
 
 def test_only_corgi_says_which_words_drew_its_attention(engine, ring, tmp_path):
     if engine.manifest.model != "corgi":
-        with pytest.raises(QueryError, match="corgi"):
-            engine.recommend(ring[:1], explain=True)
+        assert engine.recommend(ring[:1], explain=True).attention is None
         return
     attention = engine.recommend([ring[3], "?", ring[12]], explain=True).attention
     assert {item: {word for word, _ in words} - {"UNK"} for item, words in attention.items()} == {
