@@ -44,3 +44,7 @@ python -m benchmarks.serving $built/default "$data/diginetica/test.parquet" \
     --shop $built/1000000/models $built/1000000/events.parquet \
     --shop $built/2000000/models $built/2000000/events.parquet
 python -m benchmarks.training "$data/diginetica" $built/default ${2:+--recbole "$2"}
+python -m benchmarks.live_shop $built/default "$data/diginetica/test.parquet"
+python -m benchmarks.live_shop $built/2000000/models $built/2000000/events.parquet
+python -m benchmarks.catalogue_load --items 2000000
+python -m benchmarks.bystander $built/default
