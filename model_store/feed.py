@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from model_store.arrays import Array, Names
-from model_store.columns import Column, Kind, Value, make_column
+from model_store.columns import Column, Kind, TextColumn, Value, make_column
 
 STANDARD_KINDS: dict[str, Kind] = {
     "title": "text",
@@ -24,6 +24,10 @@ STANDARD_KINDS: dict[str, Kind] = {
 """The attributes whose meaning the service knows. An item with no `available` is available."""
 IS_CHARGE = "is_charge"
 """The flag of an order line that is no product, such as postage. Built-in rails leave it out."""
+IGNORES_STOCK = "ignores_stock"
+"""The flag of an item whose stock does not decide whether it is available, such as a draft."""
+VARIANT_IDS = "variant_ids"
+"""The list of the variants that a file's reader has gathered into one item."""
 WITHDRAWN = "withdrawn"
 """The flag of an item that a whole feed has dropped. No file and no PATCH can set it by name."""
 
@@ -69,6 +73,12 @@ class Feed:
     def value(self, name: str, row: int) -> Value | None:
         column = self.columns.get(name)
         return None if column is None else column[row]
+
+    def product_of(self, variant_id: str) -> str | None:
+        """The item into which this variant was gathered, if it was."""
+        column = self.columns.get(VARIANT_IDS)
+        rows = column.rows_with(variant_id)[:1] if isinstance(column, TextColumn) else ()
+        return self.item_ids.names(rows)[0] if len(rows) else None
 
     def last_change(self, name: str, row: int) -> int:
         """The stamp of the feed that last changed this value; row 0 stands for an absent item."""

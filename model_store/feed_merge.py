@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 
 from model_store.arrays import Array, Items, Names
 from model_store.columns import Column, Kind, NumberColumn, Value, make_column
-from model_store.feed import WITHDRAWN, Feed
+from model_store.feed import IGNORES_STOCK, WITHDRAWN, Feed
 from model_store.feed_files import release
+from model_store.partial_feeds import misfit
 
 MAX_SHARE_LOST = 0.5
 MIN_SHARE_KNOWN = 0.05
@@ -31,7 +32,9 @@ class FeedChanges(BaseModel):
     on_sale_before: int
     on_sale: int
     changed_attributes: dict[str, int]
-    dropped_attributes: list[str]
+    kept_attributes: list[str]
+    """Those that the file lacks."""
+    changed_kinds: dict[str, Kind]
     mismatch: str | None = Field(default=None, exclude=True)
     loss: str | None = Field(default=None, exclude=True)
     """The two reasons for which a load is refused."""
@@ -42,12 +45,15 @@ class FeedChanges(BaseModel):
 
     def summary(self, is_done: bool = True) -> str:
         counts = ", ".join(f"{name} {n:,}" for name, n in self.changed_attributes.items())
-        dropped = ", ".join(self.dropped_attributes)
-        return (
+        sentences = [
             f"{'Catalogue' if is_done else 'Loading it would give'}: {self.added:,} added, "
             f"{self.changed:,} changed{f' ({counts})' if counts else ''}, {self.withdrawn:,} "
             f"withdrawn, {self.sold_out:,} sold out; {self.on_sale:,} on sale."
-        ) + (f" The file lacks these, so no item keeps them: {dropped}." if dropped else "")
+        ]
+        if kept := ", ".join(self.kept_attributes):
+            sentences.append(f"The file lacks these, so they stay as they were: {kept}.")
+        sentences += [f"{name} is now a {kind}." for name, kind in self.changed_kinds.items()]
+        return " ".join(sentences)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,8 @@ class Merge:
 
         was_withdrawn = old.withdrawn()[old_rows]
         is_withdrawn = (rows == 0) & (self.is_whole | was_withdrawn)
+        if not (self.is_whole or self._describes_items or "available" in new.columns):
+            is_withdrawn = was_withdrawn & (old_rows > 0)  # A new price relists nothing.
         is_withdrawn = np.where(self._is_newer(WITHDRAWN, old_rows), was_withdrawn, is_withdrawn)
         columns: dict[str, Column] = {}
         changed: dict[str, Any] = {WITHDRAWN: is_withdrawn != was_withdrawn}
@@ -112,6 +120,7 @@ class Merge:
             for name, stamps in merged.changed_at.items()
             if name != WITHDRAWN
         }
+        lacking = merged.columns.keys() - self.new.columns.keys() - {WITHDRAWN}
         changes = FeedChanges(
             items=size - 1,
             known=_count(is_known[:size]),
@@ -122,22 +131,32 @@ class Merge:
             on_sale_before=_count(was_on_sale) + listed_unfed,
             on_sale=_count(merged.on_sale()) + listed_unfed - lost_unfed,
             changed_attributes={name: n for name, it in touched.items() if (n := _count(it))},
-            dropped_attributes=sorted(old.columns.keys() - merged.columns.keys()),
+            kept_attributes=sorted(lacking) if self.is_whole else [],
+            changed_kinds={
+                name: column.kind
+                for name, column in merged.columns.items()
+                if name in old.columns and old.columns[name].kind != column.kind
+            },
         )
         lost = _count(was_on_sale & ~merged.on_sale()) + lost_unfed
         changes.mismatch, changes.loss = self._mismatch(changes, model_ids), _loss(changes, lost)
         return changes
 
+    @property
+    def _describes_items(self) -> bool:
+        return bool(self.new.columns.keys() & {"title", "description", "categories"})
+
     def _mismatch(self, changes: FeedChanges, model_ids: Names) -> str | None:
+        if not self.is_whole and (reason := misfit(self.old, self.new)):
+            return reason
         modelled = len(model_ids) - 1
         # A small partial file that describes its items is a launch, in which every id is new.
-        is_described = bool(self.new.columns.keys() & {"title", "description", "categories"})
-        most_in_launch = max(modelled // 2, FEW_ROWS) if is_described else FEW_ROWS
+        most_in_launch = max(modelled // 2, FEW_ROWS) if self._describes_items else FEW_ROWS
         is_launch = not self.is_whole and changes.items <= most_in_launch
         if not is_launch and changes.known < MIN_SHARE_KNOWN * min(changes.items, modelled):
             [ours], [theirs] = model_ids.names([1]), self.new.item_ids.names([1])
             return (
-                f"Only {changes.known:,} of its {changes.items:,} ids, such as {theirs!r}, are "
+                f"{changes.known:,} of its {changes.items:,} ids, such as {theirs!r}, are "
                 f"among the model's {modelled:,}, such as {ours!r}. If another column has those "
                 "ids, name it with --items-column item=COLUMN."
             )
@@ -145,11 +164,17 @@ class Merge:
 
     def _column(self, name: str, rows: Items, old_rows: Items) -> Column | None:
         new, old = self.new.columns.get(name), self.old.columns.get(name)
-        is_newer = self._is_newer(name, old_rows)
         if new is None:
-            is_kept = old and (not self.is_whole or is_newer.any())
-            return _gathered(old, old_rows, old, 0 * rows) if old and is_kept else None
-        kept = old_rows * ((rows == 0) | is_newer)
+            is_outdated = (
+                name == IGNORES_STOCK and self.is_whole and "available" in self.new.columns
+            )
+            return _gathered(old, old_rows, old, 0 * rows) if old and not is_outdated else None
+        stays = (rows == 0) | self._is_newer(name, old_rows)
+        if name == "available" and not (self.is_whole or IGNORES_STOCK in self.new.columns):
+            stays |= self.old.rows_where(IGNORES_STOCK, True)[old_rows]
+        kept = old_rows * stays
+        if old and old.kind != new.kind and not new.digests().any():  # Blank cells have no kind.
+            new = make_column(old.kind, [None], np.zeros(len(self.new), np.int32))
         if old is None or (old.kind != new.kind and self.is_whole):
             return _gathered(new, rows, new, 0 * rows)
         if old.kind != new.kind:

@@ -71,8 +71,8 @@ class FeedStore:
     def has_read(self, file: FeedFile, is_whole: bool) -> bool:
         """Loading such a file again would undo whatever has been loaded since."""
         current = self._current()
-        is_due = is_whole and current.refreshed_from == file.checksum
-        return file.checksum in current.files_read.values() and not is_due
+        awaits_whole_load = is_whole and current.refreshed_from == file.checksum
+        return file.checksum in current.files_read.values() and not awaits_whole_load
 
     def load(
         self, feed: Feed, *, is_whole: bool, dry_run: bool = False, force: bool = False

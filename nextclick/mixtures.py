@@ -53,14 +53,11 @@ def mixture_for(
         parts = [Part("interest", INTEREST_DECAY**n, next_row + n) for n in range(len(histories))]
     if earlier := visitor.earlier_clicks[-MAX_CLICKS:]:
         weight, items = EARLIER_WEIGHT if readable else 1, assortment.indices(earlier).tolist()
-        own = _own_items(
-            request,
-            earlier,
-            items,
-            {*excluded_ids(query, visitor, request.rules.options)},
-            assortment,
-        )
-        parts.append(Part("seen on an earlier visit", weight, items=own))
+        # A rail about the product on the page is no place for whatever was seen last week.
+        if not (readable and basis == "next" and not query.events[-1].microseconds):
+            barred = {*excluded_ids(query, visitor, request.rules.options)}
+            own = _own_items(request, earlier, items, barred, assortment)
+            parts.append(Part("seen on an earlier visit", weight, items=own))
         parts.append(Part("earlier visit", weight / OWN_ITEMS_LEAD, next_row + len(histories)))
         histories.append(items)
     if parts and (basis == "interests" or not readable):

@@ -13,6 +13,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 from model_store.errors import NextclickError
 from nextclick.attributes import MAX_NAME
@@ -27,7 +28,11 @@ Device = Literal["auto", "cpu", "cuda", "webgpu"]
 
 
 class QueryError(NextclickError, ValueError):
-    """A request for a list that cannot be answered as asked."""
+    """A request for a list that cannot be answered as asked. Its text starts with the option."""
+
+    @property
+    def option(self) -> str:
+        return str(self).partition(":")[0]
 
 
 def _not_boolean(value: Any) -> Any:
@@ -47,7 +52,21 @@ def is_list(annotation: Any) -> bool:
 
 def _from_json(value: Any) -> Any:
     """A flag or a query string gives an object as JSON."""
-    return orjson.loads(value) if isinstance(value, str) else value
+    try:
+        return orjson.loads(value) if isinstance(value, str) else value
+    except orjson.JSONDecodeError:
+        raise ValueError('must be JSON, with double quotes, such as {"brand": 3}') from None
+
+
+def _as_json(value: Any) -> Any:
+    """Python's callers filter by dates, tuples and NumPy's numbers."""
+    return to_jsonable_python(_from_json(value), fallback=_from_numpy)
+
+
+def _from_numpy(value: object) -> Any:
+    if not hasattr(value, "tolist"):
+        raise ValueError(f"no attribute holds a {type(value).__name__}")
+    return value.tolist()
 
 
 def _objects(value: Any) -> Any:
@@ -70,7 +89,7 @@ Count = Annotated[int, Field(ge=1, le=MAX_OFFSET), BeforeValidator(_not_boolean)
 Ids = Annotated[list[Id], Field(fail_fast=True)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 PlacementName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-Filter = Annotated[dict[Name, JsonValue], Field(max_length=MAX_RULES), BeforeValidator(_from_json)]
+Filter = Annotated[dict[Name, JsonValue], Field(max_length=MAX_RULES), BeforeValidator(_as_json)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Basis = Literal["next", "together", "interests"]
 
@@ -85,7 +104,7 @@ class Scheduled(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True)
             raise ValueError("until must be later than from")
         return self
 
-    def is_due(self) -> bool:
+    def is_in_force(self) -> bool:
         if self.start is None and self.until is None:
             return True
         now = datetime.now(UTC)
@@ -143,7 +162,10 @@ class ListOptions(BaseModel, frozen=True, extra="forbid", serialize_by_alias=Tru
         default=0, ge=0, le=MAX_OFFSET, description="Skip this many, for a later page."
     )
     as_of: int | None = Field(
-        default=None, ge=0, description="The first page's as_of, so that later clicks are ignored."
+        default=None,
+        ge=0,
+        le=2**53,
+        description="The first page's as_of, so that later clicks are ignored.",
     )
     fields: Annotated[list[Name], BeforeValidator(_names)] = Field(
         default=[], max_length=MAX_RULES, description="Add these attributes to each item."

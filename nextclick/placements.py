@@ -38,8 +38,8 @@ def placement(name: str, assortment: Assortment) -> dict[str, Any]:
         base["filter"] = base["filter"] | {IS_CHARGE: {"ne": True}}
     own = {option: value for option, value in (saved or {}).items() if option != "placement"}
     merged = base | own
-    if "filter" in base and "filter" in own:
-        merged["filter"] = base["filter"] | own["filter"]
+    for by_attribute in base.keys() & own.keys() & {"filter", "max_per"}:
+        merged[by_attribute] = base[by_attribute] | own[by_attribute]
     return merged
 
 

@@ -14,7 +14,7 @@ from nextclick.histories import Histories
 from nextclick.mixtures import mixture_for
 from nextclick.options import ListOptions
 from nextclick.query import Query
-from nextclick.rule_set import RuleSet, Test, check_attributes
+from nextclick.rule_set import ParsedFilter, RuleSet, check_attributes
 from nextclick.stages.candidates import size_up
 from nextclick.stages.values import Boosted, Request
 from nextclick.visitor import EventReader, Visitor
@@ -134,7 +134,7 @@ class Resolver:
                 number, self.filters.eligible(conditions + own + own_late, candidates), log_odds
             )
             for number, (given, test, log_odds) in enumerate(rules.boosts, 1)
-            if given.is_due()
+            if given.is_in_force()
             for own, own_late in [self._conditions(test, latest, with_group=True)]
         ]
         if options.explain:
@@ -150,7 +150,7 @@ class Resolver:
         return request
 
     def _conditions(
-        self, test: Test, latest: int, with_group: bool = False
+        self, test: ParsedFilter, latest: int, with_group: bool = False
     ) -> tuple[tuple[Condition, ...], tuple[Condition, ...]]:
         """Those for retrieval, and those for the rules. `same` needs a latest item with a value."""
         narrow, late = test.conditions, tuple[Condition, ...]()

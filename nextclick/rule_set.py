@@ -10,15 +10,21 @@ from nextclick.attributes import attribute_name
 from nextclick.catalogue import Catalogue
 from nextclick.catalogue.assortment import Assortment
 from nextclick.catalogue.conditions import ORDERINGS, Condition
-from nextclick.options import Boost, ListOptions, QueryError
+from nextclick.options import DEFAULT_OPTIONS, Boost, ListOptions, QueryError
 from nextclick.placements import placement_options
 
 OPERATORS = "eq", "ne", "in", "not_in", "all", *ORDERINGS, "same"
 MAX_VALUES = 1000
 NOTHING = Condition("categories", "in", ())
+RULES = ListOptions.model_fields.keys() - {
+    *("k", "offset", "as_of", "placement", "basis", "fields", "max_per"),
+    *("filter", "categories", "candidates"),
+    *("exclude", "exclude_seen", "exclude_purchased", "exclude_carted"),
+}
+"""The options that only the rules stage applies. Any new option is taken to be one of them."""
 
 
-class Test(NamedTuple):
+class ParsedFilter(NamedTuple):
     conditions: tuple[Condition, ...]
     same: tuple[tuple[str, bool], ...]
     """Attributes that must be, or must not be, as the latest item's."""
@@ -26,20 +32,20 @@ class Test(NamedTuple):
 
 class BoostRule(NamedTuple):
     given: Boost
-    test: Test
+    test: ParsedFilter
     log_odds: float
 
 
 @dataclass(frozen=True, slots=True)
 class RuleSet:
     options: ListOptions
-    test: Test
+    test: ParsedFilter
     boosts: tuple[BoostRule, ...]
     caps: tuple[tuple[str, int], ...]
     pinned: tuple[int, ...]
     """The items of `options.pin`."""
     is_plain: bool
-    """Whether the rules only leave items out, so that the best few scores are all they need."""
+    """Whether the list is just the best scores less the excluded items, which is quicker."""
 
     @classmethod
     def of(cls, own: ListOptions, assortment: Assortment) -> Self:
@@ -50,22 +56,23 @@ class RuleSet:
             options, filters = saved.overridden_by(own), [saved.filter, own.filter]
             if saved.categories and own.categories:
                 filters.append({"categories": {"in": saved.categories}})  # type: ignore[dict-item]
-            options = options.model_copy(update={"max_per": saved.max_per | own.max_per})
+            both = {"max_per": saved.max_per | own.max_per, "exclude": saved.exclude + own.exclude}
+            options = options.model_copy(update=both)
         if options.categories:
             filters.append({"categories": {"in": sorted(options.categories)}})  # type: ignore[dict-item]
         if options.keep_candidates and options.candidates and "k" not in options.model_fields_set:
             options = options.model_copy(update={"k": len(options.candidates)})
 
-        tests = [_test(each, catalogue) for each in filters]
-        test = Test(*(sum(parts, ()) for parts in zip(*tests, strict=True)))
-        boosts = [BoostRule(it, _test(it.filter, catalogue), log(it.by)) for it in options.boost]
+        tests = [_parsed(each, catalogue) for each in filters]
+        test = ParsedFilter(*(sum(parts, ()) for parts in zip(*tests, strict=True)))
+        boosts = [BoostRule(it, _parsed(it.filter, catalogue), log(it.by)) for it in options.boost]
         most = {"group": 1} | {attribute_name(name): n for name, n in options.max_per.items()}
         if not assortment.stand_ins.has_groups:
             del most["group"]
         caps = tuple((name, n) for name, n in most.items() if n and catalogue.kind_of(name))
         pinned = assortment.indices([pin.item_id for pin in options.pin]).tolist()
-        reorders = boosts or caps or pinned or options.diversity or test.same or options.explain
-        is_plain = not (reorders or options.keep_candidates)
+        uses_rules = any(getattr(options, it) != getattr(DEFAULT_OPTIONS, it) for it in RULES)
+        is_plain = not (uses_rules or caps or test.same)
         return cls(options, test, tuple(boosts), caps, tuple(pinned), is_plain)
 
 
@@ -94,7 +101,7 @@ def check_attributes(
                 raise QueryError(f"{option}: {given}: {error}") from None
 
 
-def _test(given: Mapping[str, Any], catalogue: Catalogue) -> Test:
+def _parsed(given: Mapping[str, Any], catalogue: Catalogue) -> ParsedFilter:
     found: list[Condition | tuple[str, bool]] = []
     for name, wanted in given.items():
         try:
@@ -102,7 +109,9 @@ def _test(given: Mapping[str, Any], catalogue: Catalogue) -> Test:
         except ValueError:  # A feed has changed an attribute's kind since a placement was saved.
             found.append(NOTHING)
     conditions = tuple(each for each in found if isinstance(each, Condition))
-    return Test(conditions, tuple(each for each in found if not isinstance(each, Condition)))
+    return ParsedFilter(
+        conditions, tuple(each for each in found if not isinstance(each, Condition))
+    )
 
 
 def _conditions(

@@ -10,6 +10,8 @@ from nextclick.actions import Action, Actions
 from nextclick.events import Event
 
 VISIT_GAP_SECONDS = 1800
+VISIT_GAP = VISIT_GAP_SECONDS * 1_000_000
+TAKES_BACK: dict[Action | None, Action] = {"remove": "cart", "refund": "purchase"}
 
 
 @dataclass(slots=True)
@@ -20,7 +22,7 @@ class Visitor:
     carted: Sequence[str] = ()
     purchased: Sequence[str] = ()
     as_of: int = 1
-    """The time of the latest event that was read."""
+    """A time up to which reading the events gives this visitor again."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class EventReader:
         if as_of is not None:
             events = [event for event in events if (event.microseconds or 0) <= as_of]
         times = [event.microseconds for event in events if event.microseconds]
-        start = self._visit_start(times) if times and self.tells_visits_apart else 0
+        start = _visit_start(times, as_of) if times and self.tells_visits_apart else 0
+        latest = times[-1] if times else 1
         if not start and not any(event.type for event in events):
-            return Visitor([event.item_id for event in events], as_of=times[-1] if times else 1)
+            return Visitor([event.item_id for event in events], as_of=latest)
 
-        clicks, earlier = list[str](), list[str]()
+        signs = list[tuple[Event, Action | None]]()
         carted, purchased = dict[str, None](), dict[str, None]()
         for event in events:
             item_id, action = event.item_id, self.actions.of(event.type)
@@ -63,22 +66,29 @@ class EventReader:
                 purchased[item_id] = None
             elif action == "refund":
                 purchased.pop(item_id, None)
-            if self._shows_interest(event.type, action):
-                (earlier if (event.microseconds or start) < start else clicks).append(item_id)
-        return Visitor(clicks, earlier, list(carted), list(purchased), times[-1] if times else 1)
+            if action in TAKES_BACK:
+                undone = item_id, TAKES_BACK[action]
+                signs = [(each, done) for each, done in signs if (each.item_id, done) != undone]
+            elif self._shows_interest(event.type, action):
+                signs.append((event, action))
+        clicks, earlier = list[str](), list[str]()
+        for event, _ in signs:
+            (earlier if (event.microseconds or start) < start else clicks).append(event.item_id)
+        # A later page must find the last visit over if this one did, and under way if not.
+        marker = latest + VISIT_GAP + 1 if start > latest else latest
+        return Visitor(clicks, earlier, list(carted), list(purchased), marker)
 
     def _shows_interest(self, event_type: str | None, action: str | None) -> bool:
-        if action in ("remove", "refund"):
-            return False
         if not event_type or self.trained_types is None or action in ("cart", "purchase"):
             return True
         return action in self.trained_types or event_type.casefold() in self.trained_types
 
-    def _visit_start(self, times: list[int]) -> int:
-        """When the present visit began, which may be now; 0 if there has been no earlier one."""
-        later = int(time() * 1e6)
-        for moment in reversed(times):
-            if later - moment > VISIT_GAP_SECONDS * 1_000_000:
-                return later
-            later = moment
-        return 0
+
+def _visit_start(times: list[int], now: int | None) -> int:
+    """When the present visit began, which may be now; 0 if there has been no earlier one."""
+    later = now or int(time() * 1e6)
+    for moment in reversed(times):
+        if later - moment > VISIT_GAP:
+            return later
+        later = moment
+    return 0

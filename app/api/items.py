@@ -11,9 +11,9 @@ from app.api.schemas import Input, Problem
 from app.worker import Worker
 from model_store.changes import Change
 from model_store.columns import Kind
-from model_store.feed import WITHDRAWN
+from model_store.feed import IGNORES_STOCK, WITHDRAWN
 from nextclick.attribute_values import checked_name, checked_value
-from nextclick.attributes import MAX_ATTRIBUTES
+from nextclick.attributes import MAX_ATTRIBUTES, SOLD_OUT_NAMES, STOCK_FIELDS
 from nextclick.catalogue import Catalogue
 from nextclick.catalogue.live_changes import kind_of_value
 from nextclick.ids import Id, Text, is_placeholder
@@ -115,10 +115,7 @@ def _fields(
             fields[name] = None if value is None or not kind else checked_value(name, kind, value)
         except ValueError as error:
             raise invalid(str(error), "body", place, given[:100]) from None
-    if not fields:
-        raise invalid("Give at least one attribute, such as available", "body", place)
-    if not is_known and is_placeholder(sent.item_id) and fields.get("available") is not False:
-        raise invalid("This is what a missing value turns into", "body", place, "item_id")
+    _refuse_mistakes(catalogue, sent, fields, is_known, place)
 
     # The latest word wins: an item that is said to be available is no longer withdrawn.
     is_launch = not is_known and any(value is not None for value in fields.values())
@@ -130,4 +127,35 @@ def _fields(
         is_launched = not row and bool(live.keys() - fields.keys() - {WITHDRAWN})
         if WITHDRAWN in live:
             fields[WITHDRAWN] = False if is_launched else None
+    if "available" not in fields and not catalogue.value(sent.item_id, IGNORES_STOCK, row):
+        fields |= _availability(fields, place)
     return fields
+
+
+def _availability(fields: dict[str, Any], place: int) -> dict[str, bool | None]:
+    """A change of stock says what it would say in a file."""
+    for name, value in fields.items():
+        if name in STOCK_FIELDS:
+            is_opposite = name in SOLD_OUT_NAMES.split()
+            if isinstance(value, str | list):
+                raise invalid("give available too, as true or false", "body", place, name)
+            return {"available": None if value is None else (value > 0) != is_opposite}
+    return {}
+
+
+def _refuse_mistakes(
+    catalogue: Catalogue, sent: ItemChange, fields: dict[str, Any], is_known: bool, place: int
+) -> None:
+    if not fields:
+        raise invalid("Give at least one attribute, such as available", "body", place)
+    if not is_known and is_placeholder(sent.item_id) and fields.get("available") is not False:
+        raise invalid("is a placeholder for a missing value, not an id", "body", place, "item_id")
+    if not is_known and sent.item_id != sent.item_id.strip():
+        raise invalid("begins or ends with a space", "body", place, "item_id")
+    if not is_known and (product := catalogue.feed.product_of(sent.item_id)):
+        problem = f"is a variant of {product!r}, and the catalogue holds products; change that one"
+        raise invalid(problem, "body", place, "item_id")
+    if "sale_price" in fields and "price" not in fields:
+        raise invalid("give price too, as what the item costs now", "body", place, "sale_price")
+    if (fields.get("price") or 0) < 0:
+        raise invalid("cannot be negative", "body", place, "price")

@@ -82,7 +82,7 @@ def refusal_for(error: Exception) -> Refusal:
             advice = "Try again; send events with the same event_id."
             return Refusal(503, f"{error} {advice}", "redis_unavailable")
         case QueryError():
-            return invalid(str(error), "query")
+            return invalid(str(error), "options", error.option)
         case TooManyChanges():
             return Refusal(409, str(error))
     logger.error("A request failed.", exc_info=error)

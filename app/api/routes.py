@@ -7,11 +7,13 @@ from fastapi import Body, Query
 
 from app.api import schemas
 from app.api.access import IsAdmin, Level, Routes
+from app.api.refusals import invalid
 from app.api.schemas import EventParameters, ListParameters
 from app.storage.records import details_of
 from app.storage.times import from_microseconds
 from app.worker import Worker
 from nextclick.ids import RealText, Text
+from nextclick.options import QueryError
 from nextclick.results import ListReply
 
 Reply = dict[str, Any]
@@ -30,13 +32,12 @@ def visitor_routes(worker: Worker) -> Routes:
         body: Annotated[schemas.Events, Body()],
         is_admin: IsAdmin,
     ) -> schemas.ReceiptWithList | schemas.Receipt:
-        """Store one event or a list of them. With `k`, reply with recommendations too."""
+        """Store one event or a list of them. With `k` or `placement`, reply with a list too."""
         # The options are resolved first, so that nothing is stored if they are refused.
-        request = lists.resolve(options, session_id, is_admin) if options.k else None
+        wants_list = bool(options.k or options.placement)
+        request = lists.resolve(options, session_id, is_admin) if wants_list else None
         events, is_sampled = [sent.as_event() for sent in body], monitor.wants_sample()
-        are_new, history = await sessions.append(
-            session_id, events, read=bool(options.k) or is_sampled
-        )
+        are_new, history = await sessions.append(session_id, events, read=wants_list or is_sampled)
         stored = list(compress(events, are_new))
         receipt = schemas.Receipt(stored=len(stored), duplicates=len(events) - len(stored))
         monitor.count(stored, receipt["duplicates"])
@@ -74,10 +75,13 @@ def visitor_routes(worker: Worker) -> Routes:
     @router.post("/rails")
     async def recommend_for_page(body: schemas.RailsRequest, is_admin: IsAdmin) -> schemas.Rails:
         """Several lists for one page, with no product in two of them."""
-        rails = [
-            (lists.resolve(rail, rail.session_id or body.session_id, is_admin), rail.items)
-            for rail in body.rails
-        ]
+        rails = []
+        for number, rail in enumerate(body.rails):
+            try:
+                request = lists.resolve(rail, rail.session_id or body.session_id, is_admin)
+            except QueryError as error:
+                raise invalid(str(error), "body", "rails", number, error.option) from None
+            rails.append((request, rail.items))
         return {"rails": await lists.answer_together(rails)}
 
     @router.delete("/sessions/{session_id}", status_code=204)

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from app.storage.records import DETAILS
 from app.storage.times import to_microseconds
 from nextclick import Event, ListOptions
 from nextclick.ids import RealId, Text
@@ -95,15 +96,8 @@ class SentEvent(Input):
 
     def as_event(self) -> Event:
         microseconds = to_microseconds(self.timestamp) if self.timestamp else None
-        return Event(
-            self.item_id,
-            self.type,
-            microseconds,
-            self.event_id,
-            self.order_id,
-            self.value,
-            self.quantity,
-        )
+        details = {name: getattr(self, name) for name in DETAILS}
+        return Event(self.item_id, self.type, microseconds, self.event_id, **details)
 
 
 _EventList = Annotated[list[SentEvent], Field(min_length=1, max_length=MAX_EVENTS, fail_fast=True)]

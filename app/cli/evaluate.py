@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from app.cli.extras import READER, RUNTIME, require
 from app.cli.flags import DEFAULT_STORE, Device, ExcludeSeen, Given, Json, Store, VersionName
@@ -37,6 +37,8 @@ def evaluate(
       nextclick evaluate last-week.csv
       nextclick evaluate exports/ --exclude-seen last --json
     """
+    if placement and exclude_seen != "none":
+        raise BadParameter("a placement has its own; leave one out.", param_hint="--exclude-seen")
     require(READER | RUNTIME)
     from nextclick import Recommender
     from training import evaluation
@@ -57,5 +59,6 @@ def evaluate(
             recommender, log, exclude_seen=exclude_seen, placement=placement, progress=progress
         )
     if not as_json:
-        show_evaluation(f"{manifest.model} {manifest.version}", scores, out)
+        where = f", placement {placement}" if placement else ""
+        show_evaluation(f"{manifest.model} {manifest.version}{where}", scores, out)
     out.result({"version": manifest.version} | scores.model_dump())

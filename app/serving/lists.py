@@ -14,6 +14,7 @@ from app.serving.registry import ModelRegistry
 from app.storage.errors import RedisUnavailable, RedisUnsuitable
 from app.storage.sessions import SessionStore
 from nextclick import Event, ListOptions, Query, Recommendations, Recommender
+from nextclick.attributes import attribute_name
 from nextclick.options import QueryError
 from nextclick.results import ListReply, Source
 from nextclick.rule_set import check_attributes
@@ -43,10 +44,12 @@ class Lists:
         names_attributes = options.filter or options.boost or options.max_per or options.fields
         if names_attributes and not is_admin():
             check_attributes(options, recommender.catalogue, self._public)
-        explains = recommender.resolver.rules(options).options.explain
+        ruled = recommender.resolver.rules(options).options
+        if not self._public.issuperset(map(attribute_name, ruled.fields)) and not is_admin():
+            raise QueryError("placement: it shows a private attribute, so it needs the admin key")
         if options.explain and not (is_admin() or recommender.tables.has("tokens")):
-            raise QueryError("explain needs the admin key, unless the model is corgi")
-        return ResolvedRequest(recommender, options, session_id, explains and is_admin())
+            raise QueryError("explain: it needs the admin key, unless the model is corgi")
+        return ResolvedRequest(recommender, options, session_id, ruled.explain and is_admin())
 
     async def answer(
         self,
@@ -89,7 +92,8 @@ class Lists:
 
         replies, taken = dict[int, ListReply](), list[str]()
         for number in sorted(range(len(rails)), key=keeps_all, reverse=True):
-            replies[number] = await self.answer(*rails[number], taken=taken)
+            others = () if keeps_all(number) else taken
+            replies[number] = await self.answer(*rails[number], taken=others)
             taken = taken + [item["item_id"] for item in replies[number]["items"]]
         return [replies[number] for number in range(len(rails))]
 

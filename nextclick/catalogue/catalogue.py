@@ -10,6 +10,7 @@ from model_store import ModelStore
 from model_store.columns import Kind, TextColumn
 from model_store.feed import STANDARD_KINDS, WITHDRAWN, Feed, Product
 from model_store.feed_store import NO_FEED
+from nextclick.attributes import STOCK_FIELDS
 from nextclick.catalogue.live_changes import LiveChanges
 
 Attributes = dict[str, Any]
@@ -38,11 +39,17 @@ class Catalogue:
 
     def live_fields(self, item_id: str, row: int) -> Attributes:
         """A live change holds until the feed's value for that field changes."""
-        return {
+        changed = self.changes.items.get(item_id, {})
+        live = {
             name: value
-            for name, (value, set_over) in self.changes.items.get(item_id, {}).items()
+            for name, (value, set_over) in changed.items()
             if self.feed.last_change(name, row) <= set_over
         }
+        # What a change of the quantity said about availability ends with that change.
+        for name in (changed.keys() - live.keys()) & STOCK_FIELDS if "available" in live else ():
+            if changed["available"][1] <= changed[name][1]:
+                live.pop("available", None)
+        return live
 
     def as_served(self, item_id: str, row: int | None = None) -> Attributes:
         """All that the item has, after the attributes that every item is given."""

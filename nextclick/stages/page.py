@@ -34,6 +34,8 @@ def make_pages(
 
 
 def _attributes(item: int, fields: Sequence[str], assortment: Assortment) -> dict[str, object]:
+    if item and not assortment.on_sale[item] and assortment.is_withdrawn(item):
+        item = 0  # A caller may name it as a candidate, but learns no more than of an unknown id.
     found = {field: assortment.columns.value(attribute_name(field), item) for field in fields}
     return found | {"available": bool(assortment.on_sale[item])} if "available" in found else found
 

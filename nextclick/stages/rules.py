@@ -33,13 +33,13 @@ def apply_rules(request: Request, assortment: Assortment) -> ItemList:
         ordered = _capped(request, ordered, pins.values(), assortment)
     wanted = rules.options.offset + rules.options.k
     listed = list(islice(ordered, wanted))
-    is_whole = not last.is_cut
-    if is_whole and request.leftovers:
+    is_complete = not last.is_cut
+    if is_complete and request.leftovers:
         listed += [
             (item, UNKNOWN[last.source]) for item in request.leftovers if item not in skipped
         ]
     for position, item in sorted(pins.items()):
-        if is_whole or position <= len(listed) + 1:
+        if is_complete or position <= len(listed) + 1:
             place = min(position - 1, len(listed))
             listed.insert(place, (item, _score_of(item, request)))
             _note(request, item, f"pin at {position}")
@@ -63,7 +63,10 @@ def _without_excluded(request: Request, scored: ItemList) -> ItemList:
 def _ordered(
     request: Request, scored: ItemList, skipped: set[int], assortment: Assortment
 ) -> Iterator[Scored]:
-    """One round's items that no rule bars, boosted and spread out. They are then `skipped`."""
+    """One round's items that no rule bars, boosted and spread out.
+
+    Each is added to `skipped` as it is yielded, so that a later round does not repeat it.
+    """
     items, scores = np.array(scored.items, np.int32), np.array(scored.scores)
     if request.excluded_groups or request.late_conditions:
         kept = _are_allowed(request, items.clip(0), assortment)
@@ -125,7 +128,7 @@ def _pins(request: Request, assortment: Assortment) -> dict[int, int]:
     eligible, given = request.eligible, request.rules.options.pin
     for pin, item in zip(given, request.rules.pinned, strict=True):
         is_barred = item in request.excluded or item in eligible.gone or item in pins.values()
-        if is_barred or not pin.is_due() or not eligible.has(item):
+        if is_barred or not pin.is_in_force() or not eligible.has(item):
             continue
         has_late_tests = request.excluded_groups or request.late_conditions
         if has_late_tests and not _are_allowed(request, np.array([item], np.int32), assortment)[0]:

@@ -197,6 +197,22 @@ def test_null_hands_a_field_back_and_delete_withdraws(server, items, best):
     assert server.http.get("/items/nothing", headers=ADMIN).status_code == 404
 
 
+def test_a_patch_of_the_stock_sells_out_and_restocks(server, load, items, best):
+    for change, is_listed in (
+        ({"stock": 0}, False),
+        ({"stock": 3}, True),
+        ({"sold_out": True}, False),
+    ):
+        patch(server, {"item_id": best} | change).raise_for_status()
+        assert (best in served(server)) == is_listed
+    patch(server, {"item_id": best, "stock": 0, "sold_out": None}).raise_for_status()
+    assert best not in served(server)
+    load(items | {best: items[best] | {"stock": 50}})
+    wait_until(lambda: best in served(server))
+    for wrong in {"sale_price": 1}, {"price": -5}, {"item_id": f" {best}", "price": 1}:
+        assert patch(server, {"item_id": best} | wrong).status_code == 422
+
+
 def test_a_wrong_patch_is_named_and_stores_nothing(server, best):
     for wrong, words in [
         ({"available": "no"}, "true or false"),

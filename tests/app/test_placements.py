@@ -123,6 +123,36 @@ def test_a_wrong_placement_is_not_saved(server):
     assert server.http.get("/placements/bad", headers=ADMIN).status_code == 404
 
 
+def test_a_placement_keeps_its_base_and_its_block_list(server):
+    saved = {"placement": "category", "max_per": {"price": 5}, "exclude": ["sku-3"]}
+    server.http.put("/placements/aisle", json=saved, headers=ADMIN).raise_for_status()
+    candidates = ["sku-1", "sku-2", "sku-3", "sku-4"]
+    found = ask(server, placement="aisle", candidates=candidates, exclude=["sku-4"]).json()
+    assert sorted(ids(found)) == ["sku-1", "sku-2"]
+
+
+def test_a_placement_shows_nothing_private_and_nothing_withdrawn(server):
+    server.http.put("/placements/books", json={"fields": "margin"}, headers=ADMIN)
+    assert ask(server, placement="books").status_code == 422
+    assert "margin" in ask(server, ADMIN, placement="books").json()["items"][0]
+    server.http.delete("/items/sku-290", headers=ADMIN).raise_for_status()
+    found = ask(server, placement="category", candidates=["sku-290"], fields="title").json()
+    assert [(it["item_id"], it["title"]) for it in found["items"]] == [("sku-290", None)]
+
+
+def test_each_category_rail_gets_all_its_candidates_and_a_wrong_rail_is_named(server):
+    rail = {"placement": "category", "candidates": ["sku-3", "sku-7"]}
+    first, second = server.http.post("/rails", json={"rails": [rail, rail]}).json()["rails"]
+    assert sorted(ids(first)) == sorted(ids(second)) == rail["candidates"]
+    reply = server.http.post("/rails", json={"rails": [rail, {"filter": {"price": "x"}}]})
+    assert reply.json()["detail"][0]["loc"] == ["body", "rails", 1, "filter"]
+    assert ask(server, as_of=10**19).status_code == 422
+
+
+def test_an_event_with_a_placement_gets_its_list(server):
+    assert ids(server.post_events("walker", [{"item_id": "sku-1"}], placement="home").json())
+
+
 def test_no_product_is_in_two_rails(server):
     rails = [
         {"placement": "product", "items": ["sku-1"], "k": 4},

@@ -66,7 +66,7 @@ def test_a_load_says_what_it_adds_changes_and_withdraws(feeds):
     found = feeds.load(feed_of(file), is_whole=True, dry_run=True)
     assert (found.added, found.withdrawn, found.sold_out, found.on_sale) == (1, 1, 1, 3)
     assert found.changed_attributes == {"size": 1, "available": 1, "title": 3}
-    assert found.dropped_attributes == ["title"]
+    assert found.kept_attributes == ["title"]
     assert Catalogue(feeds.open()).title("a") == "a"
 
 

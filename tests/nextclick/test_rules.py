@@ -5,6 +5,7 @@ import operator
 import time
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -208,6 +209,26 @@ def test_taking_an_item_out_of_the_cart_is_no_sign_of_interest(engine):
     )
 
 
+def test_a_removal_takes_back_the_interest_of_the_cart_event(engine):
+    undone = [Event("sku-300", "add_to_cart"), Event("sku-300", "remove_from_cart")]
+    assert engine.recommend(["sku-1", *undone]) == engine.recommend(["sku-1"])
+
+
+@pytest.mark.parametrize("minutes", [29, 31])
+def test_a_later_page_finds_the_visit_as_the_first_did(engine, monkeypatch, minutes):
+    now = time.time()
+    clicks = [Event("sku-100", None, int(now * 1e6) - minutes * MINUTE)]
+    first = engine.recommend(clicks)
+    monkeypatch.setattr("nextclick.visitor.time", lambda: now + 120)
+    assert engine.recommend(clicks, as_of=first.as_of) == first
+
+
+def test_python_may_filter_by_tuples_and_numpy_numbers(engine):
+    plain = {"brand": {"in": ["brand-1"]}, "price": {"lt": 20}}
+    given = {"brand": {"in": ("brand-1",)}, "price": {"lt": np.float32(20)}}
+    assert engine.recommend(["sku-1"], filter=given) == engine.recommend(["sku-1"], filter=plain)
+
+
 def test_a_cart_gets_partners_of_all_its_items_in_any_order(engine):
     cart = ["sku-1", "sku-100", "sku-200", "sku-300"]
     found = engine.recommend(cart, k=10, placement="cart")
@@ -242,7 +263,10 @@ def test_earlier_visits_count_alone_at_first_and_then_less(engine):
     yesterday = int(time.time() * 1e6) - 1440 * MINUTE
     earlier = [Event(item, None, yesterday) for item in ("sku-100", "sku-104", "sku-107")]
     assert set(engine.recommend(earlier, k=3).item_ids) == {"sku-100", "sku-104", "sku-107"}
-    found = engine.recommend([*earlier, "sku-1"], k=20).item_ids
+    assert (
+        "sku-107" not in engine.recommend([*earlier, "sku-1"], k=10, placement="product").item_ids
+    )
+    found = engine.recommend([*earlier, Event("sku-1", None, int(time.time() * 1e6))]).item_ids
     assert collections(found[:3]) == collections(["sku-1"])
     assert "sku-107" in found
 

@@ -91,6 +91,14 @@ def _lists(cells: Cells, items: ItemRows) -> Cells:
     return Cells.of(joined, np.arange(len(items)))
 
 
+def variant_lists(ids: Cells, items: ItemRows) -> list[list[str]]:
+    found: list[list[str]] = [[] for _ in range(len(items))]
+    texts = ids.texts[ids.codes[items.variant_rows]]
+    for item, text in zip(items.variant_items.tolist(), texts, strict=True):
+        found[item].append(text)
+    return found
+
+
 def packed_attributes(table: CatalogueTable, items: ItemRows) -> Iterator[tuple[str, Cells]]:
     """The attributes that a platform names in its cells and not in its header, for each row."""
     found = defaultdict[str, list[Cells]](list)

@@ -10,9 +10,23 @@ import numpy as np
 
 from model_store.arrays import Array
 from model_store.columns import Column, TextColumn, make_column
-from model_store.feed import IS_CHARGE, STANDARD_KINDS, WITHDRAWN, Feed, Product
+from model_store.feed import (
+    IGNORES_STOCK,
+    IS_CHARGE,
+    STANDARD_KINDS,
+    VARIANT_IDS,
+    WITHDRAWN,
+    Feed,
+    Product,
+)
 from nextclick.attributes import MAX_ATTRIBUTES, MAX_NAME, expand_categories
-from training.logs.attribute_cells import item_cells, packed_attributes, role_sources, shared_text
+from training.logs.attribute_cells import (
+    item_cells,
+    packed_attributes,
+    role_sources,
+    shared_text,
+    variant_lists,
+)
 from training.logs.catalogue_table import MAX_CELL, CatalogueTable, Cells, free_name
 from training.logs.charges import flag_charges
 from training.logs.columns import CATALOGUE_NAMES, Layout
@@ -62,6 +76,10 @@ def read_feed(
         columns, shortened = _standard_texts(table, items, offers.cheapest)
         if offers.available is not None:
             columns["available"] = number_column("flag", offers.available)
+        if offers.ignores_stock is not None:
+            columns[IGNORES_STOCK] = number_column("flag", offers.ignores_stock)
+        if items.variant_ids:
+            columns[VARIANT_IDS] = make_column("list", variant_lists(items.variant_ids, items))
         if items.groups:
             columns["group"] = make_column("text", items.groups.texts, items.groups.codes)
         columns |= {name: number_column("number", each) for name, each in offers.prices.items()}

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from nextclick.attributes import SOLD_OUT_NAMES, STOCK_NAMES
 from training.logs.errors import LogError
 from training.logs.platforms import Platform
 
@@ -31,16 +32,16 @@ CATALOGUE_NAMES = {
     "description": "description product_description item_description body_html body desc",
     "categories": """categories category product_category item_category category_name
         category_path category_code product_type department category_id google_product_category""",
-    "available": """available availability is_available in_stock stock_status stock stock_quantity
-        inventory inventory_quantity quantity is_in_stock qty stock_level stock_qty
-        quantity_available""",
-    "sold_out": "sold_out out_of_stock",
+    "available": STOCK_NAMES,
+    "sold_out": SOLD_OUT_NAMES,
     "price": "price unit_price current_price selling_price product_price item_price retail_price",
     "sale_price": "sale_price special_price discounted_price discount_price offer_price",
     "regular_price": """regular_price compare_at_price variant_compare_at_price list_price
         original_price""",
-    "sale_start": "date_sale_price_starts special_price_from_date special_from_date",
-    "sale_end": "date_sale_price_ends special_price_to_date special_to_date",
+    "sale_start": """date_sale_price_starts special_price_from_date special_from_date sale_start
+        sale_starts sale_start_date""",
+    "sale_end": """date_sale_price_ends special_price_to_date special_to_date sale_end sale_ends
+        sale_end_date""",
     "sale_period": "sale_price_effective_date",
     "brand": "brand brands brand_name item_brand product_brand vendor manufacturer",
     "url": "url link product_url product_link permalink item_url",
@@ -48,6 +49,7 @@ CATALOGUE_NAMES = {
     "group": "group item_group_id group_id product_group_id variant_group_id style_id",
     "parent": "parent parent_id parent_sku",
 }
+NO_PART_OF_NAME = re.compile(r"^g:|:(token|float)(_seq)?$|\((eur|usd|gbp|chf|cad|aud)\)$|[\W_]")
 SHARING_ROLES = "order_id", "group", "variant_image"
 """Their columns may also be those of the session, the item and the image."""
 
@@ -144,4 +146,4 @@ def find_columns(wanted: str, names: Sequence[str]) -> list[int]:
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """`Session ID`, `sessionId` and RecBole's `session_id:token` are one name."""
-    return re.sub(r"^g:|:(token|float)(_seq)?$|[\W_]", "", name.strip().casefold()) or name
+    return NO_PART_OF_NAME.sub("", name.strip().casefold()) or name

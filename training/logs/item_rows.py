@@ -14,8 +14,8 @@ from training.logs.rows import ITEM_FAULT
 
 OTHER_IDS = "gtin ean upc barcode isbn mpn slug url_key"
 """These are the ids only if they cover more of the log than any usual column does."""
-PRODUCT_IDS = "product_id product_code item_id handle id"
-VARIANT_IDS = "variant_id variant_sku sku item_sku product_sku sku_id article_id"
+PRODUCT_COLUMNS = "product_id product_code item_id handle id"
+VARIANT_COLUMNS = "variant_id variant_sku sku item_sku product_sku sku_id article_id"
 NEARLY_ALL = 0.95
 
 
@@ -35,9 +35,15 @@ class ItemRows:
     """Pairs of rows that must agree, because they have one id and are not variants."""
     names_variants: bool
     """Whether the known ids include those of variants."""
+    variant_ids: Cells | None
+    """For each row, if the items are products and the file names their variants too."""
 
     def __len__(self) -> int:
         return len(self.own)
+
+    def any_variant(self, marks: Array) -> Array:
+        """For each item, whether any of its `variant_rows` is marked."""
+        return np.bincount(self.variant_items, marks, len(self)) > 0
 
     @property
     def merges_rows(self) -> bool:
@@ -52,7 +58,7 @@ def find_items(table: CatalogueTable, options: CatalogueOptions) -> tuple[ItemRo
     columns = {name: table.cells(name, "as_id") for name in _id_columns(table)}
     group_column = table.roles.get("group") or _repeated_product_ids(table, columns)
     groups = table.cells(group_column, "as_id") if group_column else None
-    if groups and group_column and table.roles["item"] != group_column:
+    if groups and groups.filled.any() and group_column and table.roles["item"] != group_column:
         # A product without variants has no group, and the log knows it by its own id.
         columns[group_column] = groups.otherwise(columns[table.roles["item"]])
     known = sorted_once(np.fromiter(map(hash, filter(None, options.known_ids)), np.int64))
@@ -96,6 +102,11 @@ def find_items(table: CatalogueTable, options: CatalogueOptions) -> tuple[ItemRo
     variant_rows = np.append(rows[sold], children)
     variant_items = item_at[np.append(first[sold], parents[children])]
     repeated = (first != rows) & (not merged)
+    naming_variants = (
+        columns[name]
+        for name in [*table.find(VARIANT_COLUMNS), table.roles["item"]]
+        if by_group and name in columns and name not in (group_column, choice["name"])
+    )
     items = ItemRows(
         ids.at(own),
         groups.at(own) if groups else None,
@@ -105,6 +116,7 @@ def find_items(table: CatalogueTable, options: CatalogueOptions) -> tuple[ItemRo
         variant_items[variant_items >= 0],
         np.stack([first[repeated], rows[repeated]]),
         names_variants,
+        next(naming_variants, None),
     )
     if len(known):
         clicked = int(is_known[own].sum())
@@ -130,9 +142,9 @@ def _repeated_product_ids(table: CatalogueTable, columns: dict[str, Cells]) -> s
         found = [name for name in table.find(names) if name in columns]
         return {name: len(sorted_once(columns[name].hashes)) for name in found}
 
-    if table.layout.named.get("group") == "none" or not (variants := distinct(VARIANT_IDS)):
+    if table.layout.named.get("group") == "none" or not (variants := distinct(VARIANT_COLUMNS)):
         return None
-    products = distinct(PRODUCT_IDS)
+    products = distinct(PRODUCT_COLUMNS)
     full = (name for name in products if columns[name].filled.mean() >= NEARLY_ALL)
     return next((name for name in full if products[name] < max(variants.values())), None)
 

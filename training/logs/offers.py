@@ -31,6 +31,8 @@ class Offers:
 
     available: Array | None
     """None if the file does not say."""
+    ignores_stock: Array | None
+    """True for an item that is unpublished, or may be oversold. None if the file does not say."""
     prices: dict[str, Array]
     """`price` and `regular_price`, where the file gives them."""
     cheapest: Array
@@ -42,24 +44,28 @@ def read_offers(table: CatalogueTable, items: ItemRows, order: DateOrder | None)
     used = np.zeros(len(table.readable), bool)
     used[rows] = used[items.own] = True
     in_stock = _truths(table, "available", used, True) & ~_truths(table, "sold_out", used, False)
-    in_stock |= table.holds(platform.never_sold_out) & ~table.holds(platform.stock_counted)
+    unlimited = table.holds(platform.never_sold_out) & ~table.holds(platform.stock_counted)
+    in_stock = in_stock & ~table.holds(platform.sold_out) | unlimited
     published, shown = ~table.holds(platform.unpublished), ~table.holds(platform.hidden)
     for_sale = (in_stock & published)[rows]
     if items.merges_rows and (stock := table.role("available")):
         # A location that does not stock an item must not outvote one where it has sold out.
         silent = stock.matches(NOT_STOCKED)[rows]
-        is_counted = np.bincount(items.variant_items, ~silent, len(items)) > 0
+        is_counted = items.any_variant(~silent)
         for_sale &= ~(silent & is_counted[items.variant_items])
 
-    available = np.bincount(items.variant_items, for_sale, len(items)) > 0
-    available &= published[items.product] & shown[items.product]
+    is_offered = (
+        published[items.product] & shown[items.product] & items.any_variant(published[rows])
+    )
     if not items.names_variants:
-        available &= shown[items.own]
+        is_offered &= shown[items.own]
+    available = is_offered & items.any_variant(for_sale)
+    ignores_stock = ~is_offered | items.any_variant((unlimited & published)[rows])
     if STATED_STOCK.search(table.roles.get("available", "")):
         # A parent's quantity is always 0, but the shop may mark a parent as sold out.
         available &= in_stock[items.own] | np.isin(items.own, rows)
-    conditions = " ".join([*platform.unpublished, *platform.hidden])
-    is_stated = table.find(conditions) or table.roles.keys() & {"available", "sold_out"}
+    has_status = table.find(" ".join([*platform.unpublished, *platform.hidden]))
+    is_stated = has_status or table.roles.keys() & {"available", "sold_out"}
 
     prices = _prices(table, used, order)
     cheapest = items.own.copy()
@@ -71,7 +77,9 @@ def read_offers(table: CatalogueTable, items: ItemRows, order: DateOrder | None)
     if "price" in prices:
         priced = np.where(np.isnan(prices["price"][cheapest]), items.own, cheapest)
         prices = {name: amounts[priced] for name, amounts in prices.items()}
-    return Offers(available if is_stated else None, prices, cheapest)
+    return Offers(
+        available if is_stated else None, ignores_stock if has_status else None, prices, cheapest
+    )
 
 
 def _truths(table: CatalogueTable, role: str, used: Array, if_empty: bool) -> Array:
@@ -107,6 +115,11 @@ def _prices(table: CatalogueTable, used: Array, order: DateOrder | None) -> dict
     # Feeds write 0 for no sale price.
     on_sale = (sale > 0) & ~(sale > price)
     on_sale &= _sale_is_on(table, on_sale, order)
+    if roles == ["sale_price"] and (unpriced := used & ~on_sale).any():
+        raise LogError(
+            f"The item on {table.place(int(unpriced.argmax()))} has no sale price now, and the "
+            "file has no usual price; add that column, or give --items-column sale_price=none."
+        )
     prices = {"price": np.where(on_sale, sale, price)}
     return prices | ({"regular_price": regular} if roles[1:] else {})
 

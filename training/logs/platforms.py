@@ -40,6 +40,7 @@ class Platform:
     """The row is not for sale, nor are its variants."""
     hidden: Conditions = field(default_factory=dict)
     """The row has no page of its own, though it may be sold as a variant on its product's."""
+    sold_out: Conditions = field(default_factory=dict)
     never_sold_out: Conditions = field(default_factory=dict)
     stock_counted: Conditions = field(default_factory=dict)
     """The row's stock counts, whatever `never_sold_out` says."""
@@ -146,36 +147,47 @@ LOG_PLATFORMS = (
     ),
 )
 
+SHOPIFY = Platform(
+    name="Shopify",
+    signs="handle|url_handle variant_sku|variant_price|variant_inventory_qty|option1_value"
+    "|body_html|published_on_online_store",
+    names={
+        "item": "handle url_handle variant_sku sku variant_id id variant_barcode barcode",
+        "group": "handle url_handle",
+        "categories": "product_category standardized_product_type type",
+        "available": "variant_inventory_qty inventory_quantity available_not_editable available",
+        "price": "variant_price price",
+        "image": "image_src product_image_url variant_image variant_image_url",
+        "variant_image": "variant_image variant_image_url",
+    },
+    unpublished={
+        "status": "draft|archived|unlisted",
+        "published published_on_online_store": "false",
+    },
+    never_sold_out={
+        "variant_inventory_tracker inventory_tracker": "",
+        "variant_inventory_policy continue_selling_when_out_of_stock": "continue|true",
+    },
+    variant_signs="title option1_value variant_sku sku variant_price price "
+    "variant_inventory_qty inventory_quantity",
+    options=("option{}_name", "option{}_value"),
+    no_category="uncategorized",
+    escaped_start=FORMULA_OR_DIGIT,
+)
+
 CATALOGUE_PLATFORMS = (
     OWN_EXPORT_WITH_SALES,
     OWN_EXPORT,
+    replace(SHOPIFY, signs="handle hs_code coo location"),
     Platform(
-        name="Shopify",
-        signs="handle|url_handle variant_sku|variant_price|variant_inventory_qty|option1_value"
-        "|body_html|published_on_online_store",
-        names={
-            "item": "handle url_handle variant_sku sku variant_id id variant_barcode barcode",
-            "group": "handle url_handle",
-            "categories": "product_category standardized_product_type type",
-            "available": "variant_inventory_qty inventory_quantity available_not_editable "
-            "available",
-            "price": "variant_price price",
-            "image": "image_src product_image_url variant_image variant_image_url",
-            "variant_image": "variant_image variant_image_url",
-        },
-        unpublished={
-            "status": "draft|archived|unlisted",
-            "published published_on_online_store": "false",
-        },
-        never_sold_out={
-            "variant_inventory_tracker inventory_tracker": "",
-            "variant_inventory_policy continue_selling_when_out_of_stock": "continue|true",
-        },
-        variant_signs="title option1_value variant_sku sku variant_price price "
-        "variant_inventory_qty inventory_quantity",
-        options=("option{}_name", "option{}_value"),
-        no_category="uncategorized",
-        escaped_start=FORMULA_OR_DIGIT,
+        signs="handle hs_code coo",
+        refusal='has a column of stock for each location; export the inventory with "All states"',
+    ),
+    SHOPIFY,
+    Platform(
+        name="Magento stock sources",
+        signs="source_code sku status quantity",
+        sold_out={"status": "0"},
     ),
     Platform(
         name="WooCommerce",

@@ -128,10 +128,17 @@ def entries(cell: str, separator: str) -> list[str]:
     else:
         try:
             listed = (each for each in json.loads(cell) if each is not None)
-            parts = (each if isinstance(each, str) else json.dumps(each) for each in listed)
+            parts = (_entry_text(each) for each in listed)
         except ValueError, RecursionError:  # pandas and DuckDB write lists that are not JSON
             parts = ("".join(found) for found in LIST_ENTRY.findall(cell[1:-1]))
     return [entry.encode(errors="replace").decode() for part in parts if (entry := part.strip())]
+
+
+def _entry_text(entry: object) -> str:
+    """The platforms' APIs give each image or category as an object."""
+    if isinstance(entry, dict):
+        entry = entry.get("src") or entry.get("name") or entry.get("url") or entry
+    return entry if isinstance(entry, str) else json.dumps(entry)
 
 
 def without_html(text: str) -> str:

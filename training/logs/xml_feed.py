@@ -46,7 +46,11 @@ class _ItemWriter:
         self.builder = TreeBuilder()
         self.depth = self.lines = 0
 
-    def refuse_doctype(self, *_: object) -> Never:
+    def refuse_doctype(self, name: str, *_: object) -> Never:
+        if name.casefold() == "html":
+            raise LogError(
+                f"{self.path} is a web page, not a feed. Did the download need a log-in?"
+            )
         # Entities can be declared only in a DOCTYPE, so without one none is ever expanded.
         raise LogError(f"{self.path} has a DOCTYPE, which no product feed needs; remove it.")
 

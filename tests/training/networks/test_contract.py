@@ -140,6 +140,7 @@ def test_a_gpu_gives_the_cpus_lists_and_keeps_the_heavy_work(
     monkeypatch.setenv("VK_ICD_FILENAMES", str(SOFTWARE_VULKAN))
     ctypes.CDLL(str(SOFTWARE_VULKAN.with_name("libvulkan.so.1")))
     gpu = Recommender(version.path, version.manifest, "webgpu")  # Warming every shape is slow here.
+    gpu.use_catalogue(engine.catalogue)
     shelves = [f"shelf {n}" for n in range(3, 15)]
     queries = [Query(clicks) for clicks in sessions[:4]]
     queries += [Query(clicks, exclude_seen="all", categories=shelves) for clicks in sessions[4:8]]
