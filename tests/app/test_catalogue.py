@@ -107,8 +107,8 @@ def test_a_refresh_with_only_stock_keeps_the_categories(nextclick, store, items,
     [
         (lambda items: {it: {"available": False} for it in items}, ["--partial"], "480 of the 480"),
         (lambda items: dict(list(items.items())[:200]), [], "280 of the 480"),
-        (lambda items: {it.upper(): items[it] for it in items}, [], "Only 0 of its 480 ids"),
-        (lambda items: {it.upper(): items[it] for it in items}, ["--partial"], "Only 0 of its"),
+        (lambda items: {it.upper(): items[it] for it in items}, [], "0 of its 480 ids"),
+        (lambda items: {it.upper(): items[it] for it in items}, ["--partial"], "0 of its"),
     ],
 )
 def test_a_bad_feed_is_refused_with_the_figures(nextclick, load, store, items, spoil, flags, words):

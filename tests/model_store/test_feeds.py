@@ -28,7 +28,7 @@ steps = st.lists(st.tuples(st.just("load"), files, st.booleans()) | patches, max
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(steps)
 def test_the_latest_word_on_each_field_wins(steps):
-    fed, live, withdrawn, changes = {}, {}, set(), []
+    fed, live, withdrawn, seen, changes = {}, {}, set(), set(), []
     with TemporaryDirectory() as folder:
         feeds = ModelStore(folder).feeds
         for step in steps:
@@ -42,10 +42,11 @@ def test_the_latest_word_on_each_field_wins(steps):
             fed = {
                 key: it for key, it in fed.items() if key[0] not in file or key[1] not in columns
             }
-            fed = {key: it for key, it in fed.items() if key[1] in columns or not is_whole}
             fed |= {(item, name): value for item in file for name, value in file[item].items()}
             live = {key: value for key, value in live.items() if fed.get(key) == before.get(key)}
-            withdrawn = (set("abcde") if is_whole else withdrawn) - file.keys()
+            relisted = file.keys() if is_whole or "available" in columns else file.keys() - seen
+            withdrawn = (set("abcde") if is_whole else withdrawn) - relisted
+            seen |= file.keys()
         catalogue = Catalogue(feeds.open())
         catalogue.changes.apply(changes)
         for item in "abcde":
@@ -65,13 +66,13 @@ def test_a_load_says_what_it_adds_changes_and_withdraws(feeds):
     file = {"a": {"size": 38}, "b": {"size": 40}, "c": {"size": 38, "available": False}, "e": {}}
     found = feeds.load(feed_of(file), is_whole=True, dry_run=True)
     assert (found.added, found.withdrawn, found.sold_out, found.on_sale) == (1, 1, 1, 3)
-    assert found.changed_attributes == {"size": 1, "available": 1, "title": 3}
+    assert found.changed_attributes == {"size": 1, "available": 1}
     assert found.kept_attributes == ["title"]
     assert Catalogue(feeds.open()).title("a") == "a"
 
 
-def test_a_partial_file_may_give_an_attribute_as_another_kind(feeds):
-    feeds.load(feed_of({"a": {"size": "M"}}), is_whole=False)
+def test_a_forced_partial_file_may_give_an_attribute_as_another_kind(feeds):
+    feeds.load(feed_of({"a": {"size": "M"}}), is_whole=False, force=True)
     assert [Catalogue(feeds.open()).value(item, "size") for item in "ab"] == ["M", "38"]
 
 

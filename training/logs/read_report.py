@@ -61,6 +61,8 @@ def describe_catalogue(reading: dict[str, Any]) -> Iterator[Fact]:
     }
     noted = [f"{reading[key]:,} {note}" for key, note in notes.items() if reading[key]]
     yield "Read", ", ".join([_count(reading["items"], "item"), *noted])
+    if "available" not in reading["attributes"]:
+        yield "Stock", "no column gives it; name one with --items-column available=COLUMN"
     if reading["variants_merged"]:
         yield "Variants", f"{_count(reading['variants_merged'], 'row')}, gathered by product"
     ids = reading["ids"]
