@@ -53,6 +53,8 @@ class Feed:
     """The stamp of the first whole feed. From then on, an item that has no row is not listed."""
     changed_at: Mapping[str, Array] = field(default_factory=dict)
     """For each column and row, the stamp of the feed that last changed the value."""
+    overrules_stock: bool = False
+    """Of a file that has only been read: it says `available` outright, not by way of the stock."""
 
     @classmethod
     def of(cls, item_ids: Iterable[str], columns: Mapping[str, Column]) -> Self:

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from model_store.arrays import Array, Items, Names
 from model_store.columns import Column, Kind, NumberColumn, Value, make_column
-from model_store.feed import IGNORES_STOCK, WITHDRAWN, Feed
+from model_store.feed import IGNORES_STOCK, VARIANT_IDS, WITHDRAWN, Feed
 from model_store.feed_files import release
-from model_store.partial_feeds import misfit
+from model_store.partial_feeds import blank, gives_offers, in_kind_of, misfit
 
 MAX_SHARE_LOST = 0.5
 MIN_SHARE_KNOWN = 0.05
@@ -76,7 +76,7 @@ class Merge:
         was_withdrawn = old.withdrawn()[old_rows]
         is_withdrawn = (rows == 0) & (self.is_whole | was_withdrawn)
         if not (self.is_whole or self._describes_items or "available" in new.columns):
-            is_withdrawn = was_withdrawn & (old_rows > 0)  # A new price relists nothing.
+            is_withdrawn = was_withdrawn  # A price alone puts nothing on sale.
         is_withdrawn = np.where(self._is_newer(WITHDRAWN, old_rows), was_withdrawn, is_withdrawn)
         columns: dict[str, Column] = {}
         changed: dict[str, Any] = {WITHDRAWN: is_withdrawn != was_withdrawn}
@@ -121,6 +121,7 @@ class Merge:
             if name != WITHDRAWN
         }
         lacking = merged.columns.keys() - self.new.columns.keys() - {WITHDRAWN}
+        lacking = {name for name in lacking if not self._outdates(name)}
         changes = FeedChanges(
             items=size - 1,
             known=_count(is_known[:size]),
@@ -164,17 +165,14 @@ class Merge:
 
     def _column(self, name: str, rows: Items, old_rows: Items) -> Column | None:
         new, old = self.new.columns.get(name), self.old.columns.get(name)
+        if new is None and old and self._outdates(name):
+            new = blank(old.kind, len(self.new))
         if new is None:
-            is_outdated = (
-                name == IGNORES_STOCK and self.is_whole and "available" in self.new.columns
-            )
-            return _gathered(old, old_rows, old, 0 * rows) if old and not is_outdated else None
-        stays = (rows == 0) | self._is_newer(name, old_rows)
-        if name == "available" and not (self.is_whole or IGNORES_STOCK in self.new.columns):
-            stays |= self.old.rows_where(IGNORES_STOCK, True)[old_rows]
-        kept = old_rows * stays
-        if old and old.kind != new.kind and not new.digests().any():  # Blank cells have no kind.
-            new = make_column(old.kind, [None], np.zeros(len(self.new), np.int32))
+            return old and _gathered(old, old_rows, old, 0 * rows)
+        new = in_kind_of(old, new, len(self.new))
+        kept = old_rows * (
+            (rows == 0) | self._is_newer(name, old_rows) | self._is_silent(name, rows, old_rows)
+        )
         if old is None or (old.kind != new.kind and self.is_whole):
             return _gathered(new, rows, new, 0 * rows)
         if old.kind != new.kind:
@@ -183,6 +181,25 @@ class Merge:
         if 2 * np.count_nonzero(kept) > len(rows):  # Start from the one that gives more rows.
             return _gathered(old, kept, new, rows * (kept == 0))
         return _gathered(new, rows, old, kept)
+
+    def _outdates(self, name: str) -> bool:
+        """Whether this attribute, which the file lacks, explained a value that it replaces."""
+        if name == IGNORES_STOCK:
+            return self.is_whole and "available" in self.new.columns
+        return name in ("regular_price", "sale_price") and "price" in self.new.columns
+
+    def _is_silent(self, name: str, rows: Items, old_rows: Items) -> Array | bool:
+        """The rows for which the file has this column, but cannot know the value."""
+        old, new = self.old, self.new
+        if name == VARIANT_IDS and not self.is_whole and not gives_offers(new):
+            return name in old.columns
+        if name != "available":
+            return False
+        ignored_stock: Array = old.rows_where(IGNORES_STOCK, True)[old_rows]
+        if IGNORES_STOCK in new.columns:  # Without the stock, only a change of status is news.
+            is_unknown: Array = new.columns[name].digests()[rows] == 0
+            return is_unknown & ~ignored_stock
+        return ignored_stock & (not self.is_whole and not new.overrules_stock)
 
     def _is_newer(self, name: str, old_rows: Items) -> Array:
         read_at = self.old.stamp if self.read_at is None else self.read_at

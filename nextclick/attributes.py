@@ -12,10 +12,11 @@ STOCK_NAMES = """available availability is_available in_stock stock_status stock
     inventory inventory_quantity quantity is_in_stock qty stock_level stock_qty quantity_available
     qty_available available_quantity available_qty available_stock stock_available current_stock
     current_stock_level inventory_level inventory_qty inventory_count stock_count units_in_stock
-    quantity_in_stock qty_in_stock stock_on_hand quantity_on_hand qty_on_hand on_hand"""
+    quantity_in_stock qty_in_stock stock_on_hand quantity_on_hand qty_on_hand on_hand
+    variant_inventory_qty available_not_editable"""
 SOLD_OUT_NAMES = "sold_out out_of_stock"
 """The names under which shops say what `available` says, and its opposite; the likelier first."""
-STOCK_FIELDS = {*STOCK_NAMES.split(), *SOLD_OUT_NAMES.split()}
+STOCK_FIELDS = {*STOCK_NAMES.split(), *SOLD_OUT_NAMES.split()} - {"available"}
 
 FORMULA_START = r"'*[-+=@\t\r]"
 """A spreadsheet runs a cell that starts so, unless an apostrophe is put before it.

@@ -88,3 +88,12 @@ def real_data():
         os.environ.get("NEXTCLICK_TEST_DATA")
         or pytest.skip("NEXTCLICK_TEST_DATA names no data folder")
     )
+
+
+@pytest.fixture(scope="session")
+def covisit_store(shop_log, tmp_path_factory):
+    from training.train import train  # This imports torch.
+
+    store = ModelStore(tmp_path_factory.mktemp("covisit"))
+    train(shop_log, store, TrainOptions(model="covisit"))
+    return store.root

@@ -11,9 +11,9 @@ from app.api.schemas import Input, Problem
 from app.worker import Worker
 from model_store.changes import Change
 from model_store.columns import Kind
-from model_store.feed import IGNORES_STOCK, WITHDRAWN
+from model_store.feed import WITHDRAWN
 from nextclick.attribute_values import checked_name, checked_value
-from nextclick.attributes import MAX_ATTRIBUTES, SOLD_OUT_NAMES, STOCK_FIELDS
+from nextclick.attributes import MAX_ATTRIBUTES, STOCK_FIELDS
 from nextclick.catalogue import Catalogue
 from nextclick.catalogue.live_changes import kind_of_value
 from nextclick.ids import Id, Text, is_placeholder
@@ -127,20 +127,11 @@ def _fields(
         is_launched = not row and bool(live.keys() - fields.keys() - {WITHDRAWN})
         if WITHDRAWN in live:
             fields[WITHDRAWN] = False if is_launched else None
-    if "available" not in fields and not catalogue.value(sent.item_id, IGNORES_STOCK, row):
-        fields |= _availability(fields, place)
+    # The stock decides from here on, unless the shop has taken the item off sale outright.
+    gives_stock = "available" not in fields and not STOCK_FIELDS.isdisjoint(fields)
+    if gives_stock and catalogue.live_fields(sent.item_id, row).get("available"):
+        fields["available"] = None
     return fields
-
-
-def _availability(fields: dict[str, Any], place: int) -> dict[str, bool | None]:
-    """A change of stock says what it would say in a file."""
-    for name, value in fields.items():
-        if name in STOCK_FIELDS:
-            is_opposite = name in SOLD_OUT_NAMES.split()
-            if isinstance(value, str | list):
-                raise invalid("give available too, as true or false", "body", place, name)
-            return {"available": None if value is None else (value > 0) != is_opposite}
-    return {}
 
 
 def _refuse_mistakes(
@@ -159,3 +150,6 @@ def _refuse_mistakes(
         raise invalid("give price too, as what the item costs now", "body", place, "sale_price")
     if (fields.get("price") or 0) < 0:
         raise invalid("cannot be negative", "body", place, "price")
+    for name in fields.keys() & STOCK_FIELDS if "available" not in fields else ():
+        if isinstance(fields[name], str | list):
+            raise invalid("give available too, as true or false", "body", place, name)

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from model_store import ModelStore
 from model_store.columns import Kind, TextColumn
-from model_store.feed import STANDARD_KINDS, WITHDRAWN, Feed, Product
+from model_store.feed import IGNORES_STOCK, STANDARD_KINDS, WITHDRAWN, Feed, Product
 from model_store.feed_store import NO_FEED
-from nextclick.attributes import STOCK_FIELDS
+from nextclick.attributes import SOLD_OUT_NAMES, STOCK_FIELDS, STOCK_NAMES
 from nextclick.catalogue.live_changes import LiveChanges
 
 Attributes = dict[str, Any]
@@ -45,11 +45,31 @@ class Catalogue:
             for name, (value, set_over) in changed.items()
             if self.feed.last_change(name, row) <= set_over
         }
-        # What a change of the quantity said about availability ends with that change.
-        for name in (changed.keys() - live.keys()) & STOCK_FIELDS if "available" in live else ():
-            if changed["available"][1] <= changed[name][1]:
-                live.pop("available", None)
+        if "available" not in live and not STOCK_FIELDS.isdisjoint(live):
+            live |= self._by_live_stock(item_id, row, live)
         return live
+
+    def _by_live_stock(self, item_id: str, row: int, live: Attributes) -> Attributes:
+        """A change of stock says what it would in a file, until the feed's own stock changes."""
+        feed, changed = self.feed, self.changes.items[item_id]
+        stock, sold_out = (
+            next(
+                (
+                    it
+                    for it in names.split()
+                    if it in STOCK_FIELDS and (it in live or it in feed.columns)
+                ),
+                "",
+            )
+            for names in (STOCK_NAMES, SOLD_OUT_NAMES)
+        )
+        stamps = [changed[name][1] for name in (stock, sold_out) if name in live]
+        fed_at = max(feed.last_change(name, row) for name in ("available", *STOCK_FIELDS))
+        if not stamps or fed_at > max(stamps) or feed.value(IGNORES_STOCK, row):
+            return {}
+        count, is_out = (live.get(name, feed.value(name, row)) for name in (stock, sold_out))
+        has_none = isinstance(count, int | float) and count <= 0
+        return {"available": not (has_none or is_out == 1)}
 
     def as_served(self, item_id: str, row: int | None = None) -> Attributes:
         """All that the item has, after the attributes that every item is given."""

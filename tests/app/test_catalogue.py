@@ -209,6 +209,11 @@ def test_a_patch_of_the_stock_sells_out_and_restocks(server, load, items, best):
     assert best not in served(server)
     load(items | {best: items[best] | {"stock": 50}})
     wait_until(lambda: best in served(server))
+    patch(server, {"item_id": best, "quantity": 0}).raise_for_status()  # The size of a pack.
+    assert best in served(server)
+    for change in {"available": False}, {"stock": 4}, {"stock": None}:
+        patch(server, {"item_id": best} | change).raise_for_status()
+        assert best not in served(server)
     for wrong in {"sale_price": 1}, {"price": -5}, {"item_id": f" {best}", "price": 1}:
         assert patch(server, {"item_id": best} | wrong).status_code == 422
 

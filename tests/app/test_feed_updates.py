@@ -47,8 +47,19 @@ def test_one_cell_of_a_partial_file_changes_no_other_item(load, item):
 def test_a_new_price_does_not_relist_a_withdrawn_item(load, item):
     load(SHOP)
     load(SHOP.replace("c,Pot,Yard,4,1,2\n", ""))
-    load("sku,price\nc,5\n", "--partial")
-    assert item("c")["withdrawn"]
+    load("sku,price\nc,5\nghost,5\n", "--partial")
+    assert item("c")["withdrawn"] == item("ghost")["withdrawn"] is True
+
+
+def test_a_new_price_ends_a_sale_and_a_digit_can_be_a_flag(load, item):
+    load("sku,price,sale_price,featured\na,10,8,yes\nb,10,8,no\n")
+    load("sku,price,featured\na,20,0\n", "--partial")
+    assert (item("a")["price"], item("a")["featured"], item("b")["regular_price"]) == (
+        20,
+        False,
+        10,
+    )
+    assert not item("a").keys() & {"regular_price", "sale_price"}
 
 
 def test_stock_neither_publishes_a_draft_nor_stops_overselling(load, item):
@@ -61,11 +72,21 @@ def test_stock_neither_publishes_a_draft_nor_stops_overselling(load, item):
     load(f"{header},Location,Available\n{rows}", "--partial")
     assert [item(it)["available"] for it in "abc"] == [False, True, True]
     load(f"{header},Shop\nc,S,c1,,,0\n", "--partial", status=1)
+    load("sku,available\nb,false\nc,true\n", "--partial")
+    assert not item("b")["available"]
+
+
+def test_a_status_without_the_stock_restocks_nothing(load, item):
+    header = "Handle,Variant SKU,Status"
+    load(f"{header},Variant Inventory Qty\na,a1,draft,5\nb,b1,active,0\nc,c1,active,1\n")
+    load(f"{header}\na,a1,active\nb,b1,active\nc,c1,active\n")
+    assert [item(it)["available"] for it in "abc"] == [True, False, True]
 
 
 def test_one_variant_does_not_speak_for_its_product(load, item):
     load(SHOP)
     load(VARIANTS)
+    load("id,item_group_id,title\na-red,a,Cup\n", "--partial")
     assert item("a")["variant_ids"] == ["a-red", "a-blue"]
     for some in "id,stock\na-red,0\n", "id,item_group_id,stock\na-red,a,0\n":
         assert "variant" in load(some, "--partial", status=3).json["objection"]

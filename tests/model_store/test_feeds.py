@@ -28,7 +28,7 @@ steps = st.lists(st.tuples(st.just("load"), files, st.booleans()) | patches, max
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(steps)
 def test_the_latest_word_on_each_field_wins(steps):
-    fed, live, withdrawn, seen, changes = {}, {}, set(), set(), []
+    fed, live, withdrawn, changes = {}, {}, set(), []
     with TemporaryDirectory() as folder:
         feeds = ModelStore(folder).feeds
         for step in steps:
@@ -44,9 +44,8 @@ def test_the_latest_word_on_each_field_wins(steps):
             }
             fed |= {(item, name): value for item in file for name, value in file[item].items()}
             live = {key: value for key, value in live.items() if fed.get(key) == before.get(key)}
-            relisted = file.keys() if is_whole or "available" in columns else file.keys() - seen
+            relisted = file.keys() if is_whole or "available" in columns else set()
             withdrawn = (set("abcde") if is_whole else withdrawn) - relisted
-            seen |= file.keys()
         catalogue = Catalogue(feeds.open())
         catalogue.changes.apply(changes)
         for item in "abcde":

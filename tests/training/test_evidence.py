@@ -20,13 +20,6 @@ COVISIT = TrainOptions(model="covisit")
 HOUR = 3600
 
 
-@pytest.fixture(scope="module")
-def covisit_store(shop_log, tmp_path_factory):
-    store = ModelStore(tmp_path_factory.mktemp("covisit"))
-    train(shop_log, store, COVISIT)
-    return store.root
-
-
 @pytest.fixture
 def store(covisit_store, tmp_path):
     return ModelStore(copy_store(covisit_store, tmp_path))

@@ -19,13 +19,6 @@ NETWORK = TrainOptions(text_encoder=NO_TEXT_ENCODER, device="cpu")
 DAY = 86_400
 
 
-@pytest.fixture(scope="module")
-def covisit_store(shop_log, tmp_path_factory):
-    store = ModelStore(tmp_path_factory.mktemp("covisit"))
-    train(shop_log, store, COVISIT)
-    return store.root
-
-
 @pytest.fixture
 def store(covisit_store, tmp_path):
     return ModelStore(copy_store(covisit_store, tmp_path))

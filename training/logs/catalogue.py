@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any, cast
@@ -78,6 +79,7 @@ def read_feed(
             columns["available"] = number_column("flag", offers.available)
         if offers.ignores_stock is not None:
             columns[IGNORES_STOCK] = number_column("flag", offers.ignores_stock)
+        is_explicit = table.roles.get("available") == "available" and not table.platform.name
         if items.variant_ids:
             columns[VARIANT_IDS] = make_column("list", variant_lists(items.variant_ids, items))
         if items.groups:
@@ -101,7 +103,7 @@ def read_feed(
         }
     if IS_CHARGE not in columns and (charges := flag_charges(columns.get("title"))):
         columns[IS_CHARGE] = charges
-    feed = Feed.of(items.ids.texts[items.ids.codes], columns)
+    feed = replace(Feed.of(items.ids.texts[items.ids.codes], columns), overrules_stock=is_explicit)
     return feed, _counts(feed, items) | {"shortened": shortened} | report
 
 

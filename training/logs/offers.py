@@ -30,7 +30,7 @@ class Offers:
     """Each array has an entry for each item."""
 
     available: Array | None
-    """None if the file does not say."""
+    """None if the file does not say, and NaN for a published item whose stock it leaves out."""
     ignores_stock: Array | None
     """True for an item that is unpublished, or may be oversold. None if the file does not say."""
     prices: dict[str, Array]
@@ -65,7 +65,9 @@ def read_offers(table: CatalogueTable, items: ItemRows, order: DateOrder | None)
         # A parent's quantity is always 0, but the shop may mark a parent as sold out.
         available &= in_stock[items.own] | np.isin(items.own, rows)
     has_status = table.find(" ".join([*platform.unpublished, *platform.hidden]))
-    is_stated = has_status or table.roles.keys() & {"available", "sold_out"}
+    has_stock = table.roles.keys() & {"available", "sold_out"}
+    if not has_stock:
+        available = np.where(ignores_stock, available, np.nan)
 
     prices = _prices(table, used, order)
     cheapest = items.own.copy()
@@ -78,7 +80,10 @@ def read_offers(table: CatalogueTable, items: ItemRows, order: DateOrder | None)
         priced = np.where(np.isnan(prices["price"][cheapest]), items.own, cheapest)
         prices = {name: amounts[priced] for name, amounts in prices.items()}
     return Offers(
-        available if is_stated else None, ignores_stock if has_status else None, prices, cheapest
+        available if has_status or has_stock else None,
+        ignores_stock if has_status else None,
+        prices,
+        cheapest,
     )
 
 

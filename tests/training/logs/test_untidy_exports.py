@@ -60,7 +60,7 @@ In stock?,Sale price,Regular price
 
 def test_woocommerce_after_editing(items_in):
     file = "ID,Type,SKU,Published,Regular price\n1,simple,a,1.0,5\n2,simple,b,-1.0,5\nTotal,,,,10\n"
-    assert values(items_in(file), "available") == {"a": True, "b": False}
+    assert values(items_in(file), "available") == {"a": None, "b": False}
 
 
 def test_magentos_stock_counts_where_the_shops_setting_decides(items_in):
