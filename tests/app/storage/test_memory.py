@@ -17,6 +17,8 @@ def test_redis_uses_the_documented_memory(storage):
         pytest.skip("the figures are for jemalloc")
     # Redis's notes on slow commands take memory too, and more of it on a busy machine.
     storage.redis.config_set("slowlog-log-slower-than", -1, "latency-tracking", "no")
+    # Valkey frees deleted keys in the background, unless it is told not to.
+    storage.redis.config_set("lazyfree-lazy-user-flush", "no", "lazyfree-lazy-user-del", "no")
     session_ids = [str(uuid.uuid4()) for _ in range(SESSIONS)]
     click = Event("sku-123456", "view")
 
