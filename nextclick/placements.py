@@ -9,7 +9,7 @@ from nextclick.options import ListOptions, QueryError
 NOT_IDLE = {"idle_days": {"lte": 90}}
 BUILT_IN: dict[str, dict[str, Any]] = {
     "product": {"filter": NOT_IDLE | {"group": {"same": False}}, "diversity": 0.4},
-    "cart": {"basis": "together", "filter": NOT_IDLE, "diversity": 0.3},
+    "cart": {"basis": "together", "filter": NOT_IDLE, "diversity": 0.1},
     "home": {"basis": "interests", "exclude_seen": "all", "filter": NOT_IDLE, "diversity": 0.3},
     "category": {
         "keep_candidates": True,

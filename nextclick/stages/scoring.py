@@ -15,7 +15,7 @@ from nextclick.stages import baskets
 from nextclick.stages.values import ALL, Batch, Candidates, ItemList, Request, State
 
 SCORE_DIGITS = 5
-EVENNESS = 3
+EVENNESS = 10
 """A cart's list covers its items evenly from a diversity of one in this."""
 MIXING_LAG = 3
 """In a mixed list, an item gets its part's weight divided by its place there plus this."""
