@@ -1,6 +1,8 @@
 """Stage 2: a score for each candidate, which depends only on the session and the item."""
 
+from bisect import bisect_right
 from math import exp, log
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -70,12 +72,7 @@ def complete(request: Request, scored: ItemList, stand_ins: StandIns) -> ItemLis
     eligible, items, scores, source = request.eligible, scored.items, scored.scores, scored.source
     is_cut = len(items) < len(eligible.allowed)
     if stand_ins.has_followers and any(followed := stand_ins.is_followed.take(items).tolist()):
-        pairs = []
-        for leader, score, is_followed in zip(items, scores, followed, strict=True):
-            sharing = eligible.sharing_score_of(leader) if is_followed else [(leader, 0.0)]
-            for item, less in sharing[: request.width] if is_cut else sharing:
-                pairs.append((item, float(shifted(score, -less, source)) if less else score))
-        pairs.sort(key=lambda pair: -pair[1])
+        pairs = _with_followers(request, scored, followed, request.width if is_cut else ALL)
         if is_cut and request.depth != ALL:  # Items that were not handed over may outscore these.
             pairs = [pair for pair in pairs if pair[1] >= scores[-1]]
         items, scores = [item for item, _ in pairs], [score for _, score in pairs]
@@ -85,6 +82,27 @@ def complete(request: Request, scored: ItemList, stand_ins: StandIns) -> ItemLis
         items, scores = items + reserves, scores + [UNKNOWN[source]] * len(reserves)
         is_cut = len(reserves) < len(eligible.reserves)
     return ItemList(items, scores, source, is_cut)
+
+
+def _with_followers(
+    request: Request, scored: ItemList, followed: list[bool], most: int
+) -> list[tuple[int, float]]:
+    """Best first, with at `most` so many variants of each item, and as many newcomers in all."""
+    pairs, newcomers = [], []
+    for leader, score, is_followed in zip(scored.items, scored.scores, followed, strict=True):
+        if not is_followed:
+            pairs.append((leader, score))
+            continue
+        sharing = request.eligible.sharing_score_of(leader)
+        variants = bisect_right(sharing, 0.0, key=itemgetter(1))
+        pairs += [(item, score) for item, _ in sharing[: min(variants, most)]]
+        if others := sharing[variants : variants + most]:
+            newcomers.append((float(shifted(score, -others[0][1], scored.source)), others))
+    room = ALL if request.boosts else most  # A boost may raise any of them.
+    for score, others in sorted(newcomers, key=itemgetter(0), reverse=True):
+        pairs += [(item, score) for item, _ in others[:room]]
+        room = max(room - len(others), 0)
+    return sorted(pairs, key=itemgetter(1), reverse=True)
 
 
 def mix(request: Request, lists: list[ItemList]) -> ItemList:

@@ -1,7 +1,7 @@
 """Every filter, on a catalogue large enough to be searched through an index."""
 
+import importlib
 import shutil
-import sys
 from copy import copy
 
 import numpy as np
@@ -138,7 +138,7 @@ def test_a_walk_finds_the_best_item_by_its_neighbour_when_the_clusters_miss_it(l
 
 
 def test_a_child_process_finds_what_a_server_finds(large):
-    assert "torch" in sys.modules  # It trained the small shop.
+    importlib.import_module("torch")  # With it loaded, the index is searched in a child process.
     batch = [
         Query(IDS[n : n + 3], categories=categories)
         for n in range(0, ITEMS, 400)

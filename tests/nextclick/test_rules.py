@@ -233,7 +233,9 @@ def test_a_cart_gets_partners_of_all_its_items_in_any_order(engine):
     cart = ["sku-1", "sku-100", "sku-200", "sku-300"]
     found = engine.recommend(cart, k=10, placement="cart")
     assert found == engine.recommend(cart[::-1], k=10, placement="cart")
-    assert collections(cart) <= collections(found.item_ids)
+    for item in cart:
+        [partner] = engine.recommend([item], k=1, placement="cart").item_ids
+        assert partner in found.item_ids[:6]
     assert not {ITEMS[it]["group"] for it in cart} & {ITEMS[it]["group"] for it in found.item_ids}
 
 
