@@ -87,9 +87,7 @@ class Assortment:
             del self.journal[:-MAX_JOURNAL]
 
     def is_withdrawn(self, item: int) -> bool:
-        row = self.columns.row_of.item(item)
-        live = self.catalogue.live_fields(self.names([item])[0], row)
-        return bool(live.get(WITHDRAWN, self._is_withdrawn_in_feed[row]))
+        return self.catalogue.is_withdrawn(self.names([item])[0], self.columns.row_of.item(item))
 
     def for_replay(self) -> Self:
         """The version's own items, all on sale and each scored for itself, as a log names them."""

@@ -52,17 +52,8 @@ class Catalogue:
     def _by_live_stock(self, item_id: str, row: int, live: Attributes) -> Attributes:
         """A change of stock says what it would in a file, until the feed's own stock changes."""
         feed, changed = self.feed, self.changes.items[item_id]
-        stock, sold_out = (
-            next(
-                (
-                    it
-                    for it in names.split()
-                    if it in STOCK_FIELDS and (it in live or it in feed.columns)
-                ),
-                "",
-            )
-            for names in (STOCK_NAMES, SOLD_OUT_NAMES)
-        )
+        present = STOCK_FIELDS & (live.keys() | feed.columns.keys())
+        stock, sold_out = _likeliest(STOCK_NAMES, present), _likeliest(SOLD_OUT_NAMES, present)
         stamps = [changed[name][1] for name in (stock, sold_out) if name in live]
         fed_at = max(feed.last_change(name, row) for name in ("available", *STOCK_FIELDS))
         if not stamps or fed_at > max(stamps) or feed.value(IGNORES_STOCK, row):
@@ -134,6 +125,10 @@ class Catalogue:
             found = chain.from_iterable(self.feed.item_ids.names(column.members[n]) for n in codes)
         live = (item_id for item_id, it in list(self.changes.items.items()) if "title" in it)
         return (each for each in chain(live, found) if wanted in self.title(each).casefold())
+
+
+def _likeliest(names: str, present: Container[str]) -> str:
+    return next((name for name in names.split() if name in present), "")
 
 
 def _in_any_case(text: str) -> re.Pattern[bytes]:
