@@ -39,3 +39,9 @@ def items_in(write):
         }
 
     return items_in
+
+
+@pytest.fixture
+def exports(real_data):
+    """Small files in the shapes that platforms export."""
+    return real_data / "exports"

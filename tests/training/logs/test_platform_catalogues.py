@@ -1,13 +1,10 @@
 """Catalogues as the platforms export them, read with no flags."""
 
 import gzip
-from pathlib import Path
 
 import pytest
 
 from training.logs import CatalogueOptions, LogError, read_feed, read_log
-
-EXPORTS = Path(__file__).parent / "exports"
 
 
 def unavailable(items):
@@ -18,8 +15,8 @@ def values(items, name):
     return {item_id: item[name] for item_id, item in items.items()}
 
 
-def test_shopify_by_product(items_in):
-    items = items_in(EXPORTS / "shopify_products.csv")
+def test_shopify_by_product(exports, items_in):
+    items = items_in(exports / "shopify_products.csv")
     assert list(items) == ["fern-mug", "moss-jug", "reed-bowl", "oak-tray"]
     assert unavailable(items) == ["moss-jug", "reed-bowl"]
     expected = {
@@ -35,8 +32,8 @@ def test_shopify_by_product(items_in):
     assert items["oak-tray"]["variant_inventory_qty"] == 3
 
 
-def test_shopify_by_variant(items_in):
-    items = items_in(EXPORTS / "shopify_products.csv", ["FERN-MUG-L", "OAK-TRAY-S"])
+def test_shopify_by_variant(exports, items_in):
+    items = items_in(exports / "shopify_products.csv", ["FERN-MUG-L", "OAK-TRAY-S"])
     assert (len(items), len(set(values(items, "group").values()))) == (8, 4)
     assert len(unavailable(items)) == 5
     large = items["FERN-MUG-L"]
@@ -64,15 +61,15 @@ def test_shopifys_newer_names_and_stock_that_is_not_counted(items_in):
     assert values(items_in(NEWER_SHOPIFY), "price") == {"card": 5, "cap": 8, "old": 1}
 
 
-def test_woocommerce(items_in):
-    items = items_in(EXPORTS / "woo_products.csv")
+def test_woocommerce(exports, items_in):
+    items = items_in(exports / "woo_products.csv")
     assert unavailable(items) == ["wc-0", "wc-7", "wc-8", "wc-9"]
     assert items["wc-1"]["categories"] == ["Home", "Lamps", "Home > Lamps", "Sale"]
 
 
-def test_the_id_column_is_the_one_that_covers_the_log():
-    known_ids = read_log([EXPORTS / "woo_clicks.csv"]).item_ids
-    feed, report = read_feed(EXPORTS / "woo_products.csv", CatalogueOptions(known_ids=known_ids))
+def test_the_id_column_is_the_one_that_covers_the_log(exports):
+    known_ids = read_log([exports / "woo_clicks.csv"]).item_ids
+    feed, report = read_feed(exports / "woo_products.csv", CatalogueOptions(known_ids=known_ids))
     assert list(feed.item_ids)[1:] == known_ids
     assert (report["ids"]["column"], report["ids"]["covered"]) == ("ID", {"SKU": 0, "ID": 10})
     assert (report["clicked"], report["unlisted"]) == (10, 0)
@@ -103,8 +100,8 @@ def test_woocommerces_variations(items_in):
 
 
 @pytest.mark.parametrize("file", ["magento_products.csv", "magento_store_views.csv"])
-def test_magento(items_in, file):
-    items = items_in(EXPORTS / file)
+def test_magento(exports, items_in, file):
+    items = items_in(exports / file)
     assert (len(items), items["MG-0"]["title"]) == (10, "Pot 0")
     assert unavailable(items) == ["MG-0", "MG-1", "MG-2", "MG-8", "MG-9"]
     assert items["MG-1"]["categories"] == ["Home", "Mugs", "Home > Mugs", "Sale"]
@@ -130,13 +127,13 @@ def test_magentos_configurable_products(items_in):
     assert values(variants, "group") == {"T-S": "T", "T-M": "T"}
 
 
-def test_merchant_center(items_in):
-    items = items_in(EXPORTS / "merchant_feed.xml")
+def test_merchant_center(exports, items_in):
+    items = items_in(exports / "merchant_feed.xml")
     assert (list(items), unavailable(items)) == (["F0", "F1", "F2", "F3"], ["F0"])
-    first = items_in(EXPORTS / "merchant_feed.tsv")["F0"]
+    first = items_in(exports / "merchant_feed.tsv")["F0"]
     assert first["categories"] == ["Home & Garden", "Kitchen", "Home & Garden > Kitchen"]
     assert (first["price"], first["group"], first["available"]) == (9, "grp0", False)
-    groups = items_in(EXPORTS / "merchant_feed.tsv", ["grp0"])
+    groups = items_in(exports / "merchant_feed.tsv", ["grp0"])
     assert (len(groups), unavailable(groups)) == (5, [])
 
 
@@ -180,16 +177,16 @@ def test_bad_xml_is_refused(items_in, xml, cause):
         items_in(xml)
 
 
-def test_h_and_m(items_in):
-    top = items_in(EXPORTS / "hm_articles.csv")["0700000001"]
+def test_h_and_m(exports, items_in):
+    top = items_in(exports / "hm_articles.csv")["0700000001"]
     assert (top["title"], top["description"]) == ("Top 0", "Soft top 0")
     assert (top["categories"], top["group"]) == (["Vest"], "700000")
 
 
 @pytest.mark.parametrize("file", ["retailrocket_item_properties", "dressipi_item_features"])
-def test_a_row_for_each_attribute_is_refused(items_in, file):
+def test_a_row_for_each_attribute_is_refused(exports, items_in, file):
     with pytest.raises(LogError, match="one row for each attribute"):
-        items_in(EXPORTS / f"{file}.csv")
+        items_in(exports / f"{file}.csv")
 
 
 def test_any_file_may_have_a_row_for_each_variant(items_in):

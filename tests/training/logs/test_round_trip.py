@@ -1,7 +1,5 @@
 """What `catalogue export` writes loads back as the same catalogue."""
 
-from pathlib import Path
-
 import pytest
 
 from app.catalogue_export import export_catalogue
@@ -11,8 +9,6 @@ from model_store.columns import make_column
 from model_store.feed import Feed
 from nextclick.catalogue import Catalogue
 from training.logs import read_feed
-
-EXPORTS = Path(__file__).parent / "exports"
 
 
 @pytest.fixture(params=["jsonl", "csv"])
@@ -34,8 +30,8 @@ def round_trip(request, tmp_path):
 @pytest.mark.parametrize(
     "file", ["shopify_products.csv", "woo_products.csv", "magento_products.csv"]
 )
-def test_a_platforms_file(round_trip, file):
-    round_trip(read_feed(EXPORTS / file)[0])
+def test_a_platforms_file(exports, round_trip, file):
+    round_trip(read_feed(exports / file)[0])
 
 
 def test_live_changes_outrank_the_columns_that_a_value_once_came_from(round_trip):
