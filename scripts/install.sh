@@ -40,7 +40,8 @@ install="uv pip install --constraints constraints.txt --only-binary :all:"
 size="up to 600 MB"
 case "$(uname),$extras," in
     Linux*,train,*)
-        if [ "${TORCH:-cpu}" = cpu ] && briefly $install --dry-run --no-deps --torch-backend cpu torch; then
+        # Without --reinstall, a torch that is already there would pass without asking the index.
+        if [ "${TORCH:-cpu}" = cpu ] && briefly $install --dry-run --reinstall --no-deps --torch-backend cpu torch; then
             install="$install --torch-backend cpu"
         else
             [ "${TORCH:-cpu}" != cpu ] || say "PyTorch's CPU build is out of reach; its CUDA build runs on a CPU too."
